@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.20)
+project(riskset LANGUAGES CXX)
+
+option(RISKSET_WARNINGS_AS_ERRORS "Fail the build on any compiler warning" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(PYBIND11_FINDPYTHON ON)
+find_package(pybind11 CONFIG REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/*.cpp)
+# NO_EXTRAS: link-time optimisation gains nothing here and slows every build.
+pybind11_add_module(_core NO_EXTRAS ${sources})
+target_include_directories(_core PRIVATE cpp)
+
+if(MSVC)
+  target_compile_options(_core PRIVATE /W3 /openmp:experimental)
+else()
+  # -fopenmp-simd honours `#pragma omp simd` and links no OpenMP runtime.
+  target_compile_options(_core PRIVATE -Wall -Wextra -Wpedantic -fopenmp-simd -fno-math-errno
+                                       -fno-trapping-math -ffp-contract=fast)
+endif()
+set_target_properties(_core PROPERTIES COMPILE_WARNING_AS_ERROR ${RISKSET_WARNINGS_AS_ERRORS})
+
+install(TARGETS _core DESTINATION riskset)

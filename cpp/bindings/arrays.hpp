@@ -1,0 +1,68 @@
+// NumPy arrays to kernel views. Every view states its shape, so no kernel reads out of bounds.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <optional>
+#include <stdexcept>
+
+#include "support/types.hpp"
+
+namespace riskset::bindings {
+
+namespace py = pybind11;
+using namespace py::literals;
+
+template <class T>
+using ArrayOf = py::array_t<T, py::array::c_style>;
+using Array = ArrayOf<double>;
+
+inline constexpr Index any_size = -1;
+
+inline void require(bool holds, const char* message) {
+  if (!holds) throw std::invalid_argument(message);
+}
+
+template <class T>
+std::span<const T> vector_view(const ArrayOf<T>& array, Index size = any_size) {
+  require(array.ndim() == 1 && (size == any_size || array.size() == size),
+          "a vector has the wrong shape");
+  return {array.data(), static_cast<std::size_t>(array.size())};
+}
+
+// None gives an empty view.
+template <class T>
+std::span<const T> vector_view(const std::optional<ArrayOf<T>>& array, Index size) {
+  return array ? vector_view(*array, size) : std::span<const T>{};
+}
+
+inline Matrix matrix_view(const Array& array, Index rows = any_size, Index columns = any_size) {
+  require(array.ndim() == 2 && (rows == any_size || array.shape(0) == rows) &&
+              (columns == any_size || array.shape(1) == columns),
+          "a matrix has the wrong shape");
+  return {array.data(), array.shape(0), array.shape(1)};
+}
+
+template <class T>
+std::span<T> output_view(ArrayOf<T>& array) {
+  return {array.mutable_data(), static_cast<std::size_t>(array.size())};
+}
+
+inline OutputMatrix output_matrix(Array& array) {
+  return {array.mutable_data(), array.shape(0), array.shape(1)};
+}
+
+template <class Range>
+auto to_array(const Range& values) {
+  return ArrayOf<typename Range::value_type>(std::ssize(values), values.data());
+}
+
+template <class Body>
+auto without_gil(Body body) {
+  py::gil_scoped_release release;
+  return body();
+}
+
+}  // namespace riskset::bindings

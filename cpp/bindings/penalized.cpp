@@ -1,0 +1,7 @@
+#include "bindings/arrays.hpp"
+
+namespace riskset::bindings {
+
+void bind_penalized(py::module_) {}
+
+}  // namespace riskset::bindings

@@ -1,0 +1,68 @@
+"""The arrays that pass from the formula layer to the models. They carry no names."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Codes = NDArray[np.int32]
+Indices = NDArray[np.intp]
+
+_Array = TypeVar("_Array", bound=NDArray[Any])
+
+
+def _pick(values: _Array | None, rows: Indices | Flags | slice) -> _Array | None:
+    return None if values is None else values[rows]  # type: ignore[return-value]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Covariates:
+    """What a model needs to know about a subject in order to predict. All of it is finite."""
+
+    x: Floats
+    """(n, p), row-major, with the design's centre subtracted."""
+    offset: Floats | None = None
+    strata: Codes | None = None
+    """Positions in the design's stratum labels."""
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    @property
+    def stratum_codes(self) -> Codes:
+        return np.zeros(len(self), np.int32) if self.strata is None else self.strata
+
+    def take(self, rows: Indices | Flags | slice) -> Self:
+        """The chosen rows. A `Sample` stays sorted only if `rows` ascends."""
+        return replace(self, **{name: _pick(value, rows) for name, value in vars(self).items()})
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sample(Covariates):
+    """Complete rows with their outcomes, sorted by stratum and then time; ties keep input order."""
+
+    time: Floats
+    """Near-ties are already exact ties, also between `start` and `time`."""
+    event: Flags
+    positions: Indices
+    """Each row's place among the kept rows in input order: `result[positions] = values`."""
+    start: Floats | None = None
+    weights: Floats | None = None
+    """Positive case weights."""
+    cluster: Codes | None = None
+    """Numbered from 0."""
+    cause: Codes | None = None
+    """With competing risks: 0 for censoring, else the number of the event type."""
+
+    @property
+    def case_weights(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    def in_input_order(self, values: _Array) -> _Array:
+        """Per-row `values` of a whole sample, rearranged as the caller's rows were."""
+        result = np.empty_like(values)
+        result[self.positions] = values
+        return result
