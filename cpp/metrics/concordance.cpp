@@ -1,0 +1,183 @@
+#include "metrics/concordance.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "metrics/sign_tree.hpp"
+#include "support/dispatch.hpp"
+
+namespace riskset::metrics {
+
+namespace {
+
+using Ranks = std::vector<std::int32_t>;
+
+// Walks back through time. A row's pairs as the longer survivor are the events recorded while it
+// is in the risk set: the events' tree when it leaves, less that tree when it came in.
+class Sweep {
+ public:
+  Sweep(const Outcomes& rows, const Ranks& ranks, PairCounts counts)
+      : rows_(rows), ranks_(ranks), counts_(counts) {}
+
+  // Rows begin … end − 1, of which only those before `events_end` count as events.
+  void run(Index begin, Index events_end, Index end, Index rank_count, Order by_start) {
+    at_risk_.reset(rank_count);
+    events_.reset(rank_count);
+    Index waiting = std::ssize(by_start);
+    for (Index i = events_end; i < end; ++i) at_risk_.add(ranks_[i], rows_.weights[i]);
+    for (Index last = events_end, first = last; last > begin; last = first) {
+      const double now = rows_.time[last - 1];
+      while (first > begin && rows_.time[first - 1] == now) --first;
+      for (; waiting > 0 && rows_.start[by_start[waiting - 1]] >= now; --waiting) {
+        move(by_start[waiting - 1], -1.0);
+      }
+      for (Index i = first; i < last; ++i) {
+        if (!rows_.event[i]) move(i, 1.0);
+      }
+      for (Index i = first; i < last; ++i) {
+        if (rows_.event[i]) record_event(i);
+      }
+      for (Index i = first; i < last; ++i) {
+        if (rows_.event[i]) move(i, 1.0);
+      }
+    }
+    if (rows_.start.empty()) {
+      for (Index i = begin; i < end; ++i) credit(i, 1.0);
+    }
+    for (Index k = 0; k < waiting; ++k) credit(by_start[k], 1.0);
+  }
+
+ private:
+  void credit(Index i, double sign) {
+    counts_.pairs[i] += sign * events_.total();
+    counts_.excess[i] -= sign * events_.below_less_above(ranks_[i]);
+  }
+
+  // Into the risk set (1) or out of it (−1).
+  void move(Index i, double direction) {
+    credit(i, -direction);
+    at_risk_.add(ranks_[i], direction * rows_.weights[i]);
+  }
+
+  void record_event(Index i) {
+    const double time_weight = rows_.time_weights[i];
+    counts_.pairs[i] += time_weight * at_risk_.total();
+    counts_.excess[i] += time_weight * at_risk_.below_less_above(ranks_[i]);
+    events_.add(ranks_[i], time_weight * rows_.weights[i]);
+  }
+
+  const Outcomes& rows_;
+  const Ranks& ranks_;
+  PairCounts counts_;
+  SignTree at_risk_;
+  SignTree events_;
+};
+
+// `order` regrouped by stratum, keeping its order within each.
+std::vector<Index> group_by_stratum(Order order, Codes strata) {
+  if (strata.empty() || order.empty()) return {order.begin(), order.end()};
+  std::vector<Index> next(strata.back() + 1), grouped(order.size());
+  for (Index i = std::ssize(strata) - 1; i >= 0; --i) next[strata[i]] = i;
+  for (const Index i : order) grouped[next[strata[i]]++] = i;
+  return grouped;
+}
+
+// Event i against every comparable row from `first`, the first row at its time.
+void compare_directly(const Outcomes& rows, const double* survival, Index i, Index first,
+                      PairCounts counts) {
+  const Index n = std::ssize(rows.time);
+  const double own = survival[i], own_weight = rows.time_weights[i] * rows.weights[i];
+  const double* weights = rows.weights.data();
+  double *all_pairs = counts.pairs.data(), *all_excess = counts.excess.data();
+  double pairs = 0.0, excess = 0.0;
+  const auto compare = [&](Index from, Index to) {
+    double weight_sum = 0.0, signed_sum = 0.0;
+#pragma omp simd reduction(+ : weight_sum, signed_sum)
+    for (Index j = from; j < to; ++j) {
+      const double sign = (survival[j] > own ? 1.0 : 0.0) - (survival[j] < own ? 1.0 : 0.0);
+      weight_sum += weights[j];
+      signed_sum += sign * weights[j];
+      all_pairs[j] += own_weight;
+      all_excess[j] += sign * own_weight;
+    }
+    pairs += weight_sum;
+    excess += signed_sum;
+  };
+  for (; first < n && rows.time[first] == rows.time[i]; ++first) {
+    if (!rows.event[first]) compare(first, first + 1);
+  }
+  compare(first, n);
+  all_pairs[i] += rows.time_weights[i] * pairs;
+  all_excess[i] += rows.time_weights[i] * excess;
+}
+
+// Ranks of rows begin … n − 1 by falling survival, only as fine as the comparisons with the events
+// before `events_end` need: odd at an event's value, even between two. Returns how many there are.
+Index rank_against_events(Flags event, Values survival, Index begin, Index events_end,
+                          Ranks& ranks) {
+  std::vector<double> levels;
+  for (Index i = begin; i < events_end; ++i) {
+    if (event[i]) levels.push_back(-survival[i]);
+  }
+  std::ranges::sort(levels);
+  for (Index j = begin; j < std::ssize(survival); ++j) {
+    const double risk = -survival[j];
+    Index place = 0;
+    for (Index width = std::ssize(levels); width > 1; width -= width / 2) {
+      place += (levels[place + width / 2] <= risk) * (width / 2);
+    }
+    ranks[j] =
+        static_cast<std::int32_t>(2 * place + (levels[place] <= risk) + (levels[place] < risk));
+  }
+  return 2 * std::ssize(levels) + 1;
+}
+
+}  // namespace
+
+void count_pairs(const Outcomes& rows, Values risk, Order by_risk, Order by_start, double tolerance,
+                 PairCounts counts) {
+  const Index n = std::ssize(rows.time);
+  const std::vector<Index> risk_order = group_by_stratum(by_risk, rows.strata);
+  const std::vector<Index> start_order = group_by_stratum(by_start, rows.strata);
+  Ranks ranks(n);
+  Sweep sweep(rows, ranks, counts);
+  vectorised([&] {
+    for (Index begin = 0, end = 0; begin < n; begin = end) {
+      while (end < n && (rows.strata.empty() || rows.strata[end] == rows.strata[begin])) ++end;
+      std::int32_t rank = 0;
+      for (Index k = begin + 1; k < end; ++k) {
+        rank += risk[risk_order[k]] - risk[risk_order[k - 1]] > tolerance;
+        ranks[risk_order[k]] = rank;
+      }
+      const Order starts(start_order);
+      sweep.run(begin, end, end, rank + 1,
+                starts.empty() ? starts : starts.subspan(begin, end - begin));
+    }
+  });
+}
+
+void count_curve_pairs(const Outcomes& rows, Matrix survival, Order bounds, PairCounts counts) {
+  constexpr Index most_compared_directly = 32;
+  const Index n = std::ssize(rows.time);
+  std::vector<double> column(n);
+  Ranks ranks(n);
+  Sweep sweep(rows, ranks, counts);
+  vectorised([&] {
+    for (Index k = 0; k < survival.columns; ++k) {
+      const Index begin = bounds[k], end = bounds[k + 1];
+      const Index events = std::count(rows.event.begin() + begin, rows.event.begin() + end, true);
+      if (events == 0) continue;
+      for (Index j = begin; j < n; ++j) column[j] = survival(j, k);
+      if (events > most_compared_directly) {
+        sweep.run(begin, end, n, rank_against_events(rows.event, column, begin, end, ranks), {});
+        continue;
+      }
+      for (Index i = begin, first = begin; i < end; ++i) {
+        if (rows.time[i] != rows.time[first]) first = i;
+        if (rows.event[i]) compare_directly(rows, column.data(), i, first, counts);
+      }
+    }
+  });
+}
+
+}  // namespace riskset::metrics

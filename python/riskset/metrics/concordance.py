@@ -1,0 +1,99 @@
+"""Concordance indices: the share of comparable pairs that a prediction puts in the right order.
+
+An event is comparable with each row of its stratum that is then at risk and does not have its own
+event at that time. A pair tied on the prediction counts half. These are R survival's conventions.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from riskset import _core
+from riskset.arrays import Floats, Sample
+from riskset.metrics.censoring import Censoring
+from riskset.metrics.score import Score
+
+
+@dataclass(frozen=True)
+class Concordance:
+    """A concordance index and its infinitesimal-jackknife standard error."""
+
+    estimate: float
+    se: float
+
+    def __str__(self) -> str:
+        return f"{self.estimate:.3f} (se = {self.se:.3f})"
+
+
+def concordance(sample: Sample, risk: Floats) -> Concordance:
+    """Harrell's index as R's `concordance` gives it for a Cox fit; NaN if no pair is comparable.
+
+    `risk` is in the sample's order, and higher for those expected to fail sooner.
+    """
+    score = harrell(sample, risk)
+    return Concordance(score.estimate, score.se(sample.cluster))
+
+
+def harrell(sample: Sample, risk: Floats) -> Score:
+    return _rank_score(sample, risk, np.ones(len(sample)))
+
+
+def uno(sample: Sample, risk: Floats, until: float = np.inf) -> Score:
+    """Events up to `until`, weighted by 1/G(t−)² within strata. For right-censored rows."""
+    weights, time_weights = sample.case_weights, np.empty(len(sample))
+    changes = np.flatnonzero(np.diff(sample.stratum_codes)) + 1
+    for begin, end in pairwise([0, *changes, len(sample)]):
+        rows = slice(begin, end)
+        censoring = Censoring.of(sample.time[rows], sample.event[rows], weights[rows])
+        time_weights[rows] = censoring.before_each_row**-2
+    return _rank_score(sample, risk, time_weights * (sample.time <= until))
+
+
+def antolini(sample: Sample, blocks: Iterable[tuple[Floats, Floats]]) -> Score:
+    """Each pair is judged by the two survival curves at the earlier row's event time.
+
+    For right-censored rows in one stratum. Each block holds K + 1 ascending times and the (n, K)
+    survival probabilities that hold from each of those times until the next.
+    """
+    weights, ones = sample.case_weights, np.ones(len(sample))
+    counts = np.zeros((2, len(sample)))
+    for edges, survival in blocks:
+        bounds = np.searchsorted(sample.time, edges)
+        counts += _core.metrics.count_curve_pairs(
+            sample.time, sample.event, weights, ones, survival, bounds
+        )
+    return _from_counts(counts, weights)
+
+
+def _rank_score(sample: Sample, risk: Floats, time_weights: Floats) -> Score:
+    by_risk = np.argsort(risk)
+    if not len(risk) or np.isnan(risk[by_risk[-1]]):
+        return Score.undefined(len(sample))
+    # A matrix product may round equal rows differently, and those are still ties.
+    quartiles = np.abs(risk[by_risk[[len(risk) // 4, 3 * len(risk) // 4]]])
+    tolerance = 1e-14 * quartiles[np.isfinite(quartiles)].max(initial=0.0)
+    weights = sample.case_weights
+    counts = _core.metrics.count_pairs(
+        sample.time,
+        sample.event,
+        weights,
+        time_weights,
+        sample.start,
+        sample.strata,
+        risk,
+        by_risk,
+        None if sample.start is None else np.argsort(sample.start),
+        tolerance,
+    )
+    return _from_counts(counts, weights)
+
+
+def _from_counts(counts: Floats, weights: Floats) -> Score:
+    counts *= weights
+    twice_pairs, twice_excess = counts.sum(axis=1)
+    if twice_pairs <= 1e-12 * weights.min() ** 2:  # none, but for rounding
+        return Score.undefined(len(weights))
+    somers = twice_excess / twice_pairs
+    return Score(float((1 + somers) / 2), (counts[1] - somers * counts[0]) / twice_pairs)
