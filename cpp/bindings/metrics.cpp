@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "bindings/arrays.hpp"
+#include "metrics/brier.hpp"
 #include "metrics/concordance.hpp"
 
 namespace riskset::bindings {
@@ -76,6 +77,20 @@ Array count_curve_pairs(const Array& time, const ArrayOf<bool>& event, const Arr
   });
 }
 
+py::tuple sum_squared_errors(const Array& survival, const ArrayOf<Index>& ended,
+                             const Array& weights, const Array& case_weight,
+                             const Array& control_weight) {
+  const Matrix curves = matrix_view(survival);
+  Array as_case(curves.rows), as_control(curves.rows), by_time(curves.columns);
+  without_gil([&] {
+    metrics::sum_squared_errors(
+        curves, vector_view(ended, curves.rows), vector_view(weights, curves.rows),
+        vector_view(case_weight, curves.columns), vector_view(control_weight, curves.columns),
+        output_view(as_case), output_view(as_control), output_view(by_time));
+  });
+  return py::make_tuple(as_case, as_control, by_time);
+}
+
 }  // namespace
 
 void bind_metrics(py::module_ module) {
@@ -83,6 +98,8 @@ void bind_metrics(py::module_ module) {
              "start"_a, "strata"_a, "risk"_a, "by_risk"_a, "by_start"_a, "tolerance"_a);
   module.def("count_curve_pairs", &count_curve_pairs, "time"_a, "event"_a, "weights"_a,
              "time_weights"_a, "survival"_a, "bounds"_a);
+  module.def("sum_squared_errors", &sum_squared_errors, "survival"_a, "ended"_a, "weights"_a,
+             "case_weight"_a, "control_weight"_a);
 }
 
 }  // namespace riskset::bindings

@@ -26,9 +26,15 @@ class Sweep {
     Index waiting = std::ssize(by_start);
     for (Index i = events_end; i < end; ++i) at_risk_.add(ranks_[i], rows_.weights[i]);
     for (Index last = events_end, first = last; last > begin; last = first) {
+      const Index upcoming = ranks_[std::max(begin, last - 12)];
+      at_risk_.prefetch(upcoming);
+      events_.prefetch(upcoming);
       const double now = rows_.time[last - 1];
       while (first > begin && rows_.time[first - 1] == now) --first;
       for (; waiting > 0 && rows_.start[by_start[waiting - 1]] >= now; --waiting) {
+        const Index leaving = ranks_[by_start[std::max<Index>(0, waiting - 12)]];
+        at_risk_.prefetch(leaving);
+        events_.prefetch(leaving);
         move(by_start[waiting - 1], -1.0);
       }
       for (Index i = first; i < last; ++i) {

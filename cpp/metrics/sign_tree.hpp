@@ -45,6 +45,13 @@ class SignTree {
     return sum;
   }
 
+  // Only the leaves outgrow the cache.
+  void prefetch([[maybe_unused]] Index rank) const {
+#ifdef __GNUC__
+    __builtin_prefetch(&nodes_[rank >> 3]);
+#endif
+  }
+
   double total() const { return total_; }
 
  private:

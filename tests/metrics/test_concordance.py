@@ -4,22 +4,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from riskset.arrays import Sample
 from riskset.metrics.concordance import antolini, concordance, harrell, uno
+from tests.metrics.samples import sorted_sample
 
 R = json.loads(Path(__file__).with_name("concordance.json").read_text())
-
-
-def sorted_sample(time, event, **columns):
-    order = np.lexsort((time, columns.get("strata", np.zeros(len(time)))))
-    kinds = {"strata": np.int32, "cluster": np.int32}
-    return Sample(
-        x=np.empty((len(time), 0)),
-        time=np.asarray(time, float)[order],
-        event=np.asarray(event, bool)[order],
-        positions=order,
-        **{name: np.asarray(v, kinds.get(name, float))[order] for name, v in columns.items()},
-    )
 
 
 @pytest.mark.usefixtures("instruction_set")

@@ -20,3 +20,6 @@ def count_curve_pairs(
     survival: Floats,
     bounds: Indices,
 ) -> Floats: ...
+def sum_squared_errors(
+    survival: Floats, ended: Indices, weights: Floats, case_weight: Floats, control_weight: Floats
+) -> tuple[Floats, Floats, Floats]: ...

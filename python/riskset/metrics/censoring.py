@@ -38,14 +38,18 @@ class Censoring:
     def before_each_row(self) -> Floats:
         return self.curve[self.place]
 
-    def at(self, times: Floats) -> Floats:
-        return self.curve[np.searchsorted(self.times, times, side="right")]
+    def steps(self, times: Floats | float) -> Indices:
+        """The places in `curve` that hold G just before `times`."""
+        return np.asarray(np.searchsorted(self.times, times))
+
+    def reliance(self, steps: Indices, terms: Floats) -> Floats:
+        """Totals of the `terms` that divide by each entry of `curve`."""
+        return np.bincount(steps, terms, len(self.curve)).astype(np.float64, copy=False)
 
     def influence(self, reliance: Floats) -> Floats:
         """Derivative in each row's weight of −Σ_k reliance[k]·log curve[k].
 
-        A sum of inverse-weighted terms has this much more influence than it would if G were known,
-        where reliance[k] totals its terms that divide by curve[k].
+        A sum of inverse-weighted terms has this much more influence than it would if G were known.
         """
         after = np.cumsum(reliance[:0:-1])[::-1]
         staying = self.exposed * (1 - self.hazard)

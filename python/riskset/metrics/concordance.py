@@ -15,6 +15,9 @@ from riskset.arrays import Floats, Sample
 from riskset.metrics.censoring import Censoring
 from riskset.metrics.score import Score
 
+# A matrix product may round equal rows differently by this much, and those are still ties.
+ROUNDING = 1e-14
+
 
 @dataclass(frozen=True)
 class Concordance:
@@ -36,8 +39,8 @@ def concordance(sample: Sample, risk: Floats) -> Concordance:
     return Concordance(score.estimate, score.se(sample.cluster))
 
 
-def harrell(sample: Sample, risk: Floats) -> Score:
-    return _rank_score(sample, risk, np.ones(len(sample)))
+def harrell(sample: Sample, risk: Floats, rounding: float = ROUNDING) -> Score:
+    return _rank_score(sample, risk, np.ones(len(sample)), rounding)
 
 
 def uno(sample: Sample, risk: Floats, until: float = np.inf) -> Score:
@@ -48,7 +51,7 @@ def uno(sample: Sample, risk: Floats, until: float = np.inf) -> Score:
         rows = slice(begin, end)
         censoring = Censoring.of(sample.time[rows], sample.event[rows], weights[rows])
         time_weights[rows] = censoring.before_each_row**-2
-    return _rank_score(sample, risk, time_weights * (sample.time <= until))
+    return _rank_score(sample, risk, time_weights * (sample.time <= until), ROUNDING)
 
 
 def antolini(sample: Sample, blocks: Iterable[tuple[Floats, Floats]]) -> Score:
@@ -67,13 +70,12 @@ def antolini(sample: Sample, blocks: Iterable[tuple[Floats, Floats]]) -> Score:
     return _from_counts(counts, weights)
 
 
-def _rank_score(sample: Sample, risk: Floats, time_weights: Floats) -> Score:
+def _rank_score(sample: Sample, risk: Floats, time_weights: Floats, rounding: float) -> Score:
     by_risk = np.argsort(risk)
     if not len(risk) or np.isnan(risk[by_risk[-1]]):
         return Score.undefined(len(sample))
-    # A matrix product may round equal rows differently, and those are still ties.
     quartiles = np.abs(risk[by_risk[[len(risk) // 4, 3 * len(risk) // 4]]])
-    tolerance = 1e-14 * quartiles[np.isfinite(quartiles)].max(initial=0.0)
+    tolerance = rounding * quartiles[np.isfinite(quartiles)].max(initial=0.0)
     weights = sample.case_weights
     counts = _core.metrics.count_pairs(
         sample.time,
