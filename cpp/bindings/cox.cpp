@@ -1,7 +1,195 @@
 #include "bindings/arrays.hpp"
+#include "cox/newton.hpp"
 
 namespace riskset::bindings {
+namespace {
 
-void bind_cox(py::module_) {}
+using cox::PartialLikelihood;
+using cox::RiskSets;
+using cox::Ties;
+using MaybeArray = std::optional<Array>;
+
+RiskSets make_risk_sets(const Array& time, const ArrayOf<bool>& event, const MaybeArray& start,
+                        const std::optional<ArrayOf<std::int32_t>>& strata) {
+  const Values times = vector_view(time);
+  const Flags events = vector_view(event, time.size());
+  const Values starts = vector_view(start, time.size());
+  const Codes codes = vector_view(strata, time.size());
+  return without_gil([&] { return RiskSets(times, events, starts, codes); });
+}
+
+Array sum_at_risk(const RiskSets& sets, const Array& values, const MaybeArray& factor) {
+  const Matrix x = matrix_view(values, sets.rows());
+  const std::vector<double> ones(factor ? 0 : sets.rows(), 1.0);
+  const Values factors = factor ? vector_view(*factor, sets.rows()) : Values(ones);
+  Array result({sets.knots(), x.columns});
+  const OutputMatrix out = output_matrix(result);
+  without_gil([&] {
+    sets.visit_sums_at_risk(x, factors, sets.carry(), [&](Index k, const double* sum) {
+      std::copy_n(sum, x.columns, out.row(k));
+    });
+  });
+  return result;
+}
+
+Array sum_while_at_risk(const RiskSets& sets, const Array& values) {
+  const Matrix by_knot = matrix_view(values, sets.knots());
+  Array result({sets.rows(), by_knot.columns});
+  const OutputMatrix out = output_matrix(result);
+  without_gil([&] { sets.sum_while_at_risk(by_knot, sets.carry(), out); });
+  return result;
+}
+
+// The likelihood at one linear predictor, ready for every question about it.
+struct Evaluation {
+  Evaluation(const RiskSets& sets, Ties ties, const Array& eta, const MaybeArray& weights,
+             const MaybeArray& knot_weights)
+      : likelihood(sets, ties) {
+    const Values predictor = vector_view(eta, sets.rows());
+    const Values by_row = vector_view(weights, sets.rows());
+    const Values by_knot = vector_view(knot_weights, sets.knots());
+    py::gil_scoped_release release;
+    if (weights || knot_weights) likelihood.set_weights(by_row, by_knot);
+    value = likelihood.evaluate(predictor);
+    likelihood.differentiate();
+  }
+
+  PartialLikelihood likelihood;
+  double value = 0.0;
+};
+
+using Length = Index (RiskSets::*)() const;
+
+auto vector_of(void (PartialLikelihood::*method)(Output) const, Length length) {
+  return [=](const Evaluation& self) {
+    Array result((self.likelihood.risk_sets().*length)());
+    (self.likelihood.*method)(output_view(result));
+    return result;
+  };
+}
+
+auto matrix_of(void (PartialLikelihood::*method)(Matrix, OutputMatrix) const, Length length) {
+  return [=](const Evaluation& self, const Array& values) {
+    const RiskSets& sets = self.likelihood.risk_sets();
+    const Matrix x = matrix_view(values, sets.rows());
+    Array result({(sets.*length)(), x.columns});
+    const OutputMatrix out = output_matrix(result);
+    without_gil([&] { (self.likelihood.*method)(x, out); });
+    return result;
+  };
+}
+
+Array information(const Evaluation& self, const Array& values) {
+  const Matrix x = matrix_view(values, self.likelihood.risk_sets().rows());
+  Array result({x.columns, x.columns});
+  const OutputMatrix out = output_matrix(result);
+  without_gil([&] { self.likelihood.information(x, out); });
+  return result;
+}
+
+ArrayOf<std::int8_t> status_codes(const cox::NewtonFit& fit) {
+  return ArrayOf<std::int8_t>(std::ssize(fit.status),
+                              reinterpret_cast<const std::int8_t*>(fit.status.data()));
+}
+
+cox::NewtonFit maximise(const RiskSets& sets, Ties ties, const Array& values,
+                        const MaybeArray& offset, const MaybeArray& weights) {
+  const Matrix x = matrix_view(values, sets.rows());
+  const Values offsets = vector_view(offset, x.rows), by_row = vector_view(weights, x.rows);
+  py::gil_scoped_release release;
+  PartialLikelihood likelihood(sets, ties);
+  if (weights) likelihood.set_weights(by_row);
+  return cox::maximise(likelihood, x, offsets, std::vector<double>(x.columns), 3e-8);
+}
+
+py::tuple refit(const RiskSets& sets, Ties ties, const Array& values, const MaybeArray& offset,
+                const Array& weights, const Array& start) {
+  const Matrix x = matrix_view(values, sets.rows()), batch = matrix_view(weights, any_size, x.rows);
+  const Values offsets = vector_view(offset, x.rows), first = vector_view(start, x.columns);
+  Array coef({batch.rows, x.columns});
+  ArrayOf<std::int8_t> status({batch.rows, x.columns});
+  ArrayOf<bool> converged(batch.rows);
+  const OutputMatrix coef_out = output_matrix(coef);
+  const auto status_out = output_view(status);
+  const auto converged_out = output_view(converged);
+  without_gil([&] {
+    PartialLikelihood likelihood(sets, ties);
+    for (Index b = 0; b < batch.rows; ++b) {
+      likelihood.set_weights(batch.row_span(b));
+      const cox::NewtonFit fit = cox::maximise(likelihood, x, offsets, first, 1e-4);
+      converged_out[b] = fit.converged;
+      for (Index j = 0; j < x.columns; ++j) {
+        coef_out(b, j) = fit.coef[j];
+        status_out[b * x.columns + j] = static_cast<std::int8_t>(fit.status[j]);
+      }
+    }
+  });
+  return py::make_tuple(coef, status, converged);
+}
+
+Array hazards(const RiskSets& sets, Ties ties, const Array& eta, const Array& weights) {
+  const Matrix predictors = matrix_view(eta, any_size, sets.rows());
+  const Matrix batch = matrix_view(weights, predictors.rows, sets.rows());
+  Array result({batch.rows, sets.knots()});
+  const OutputMatrix out = output_matrix(result);
+  without_gil([&] {
+    PartialLikelihood likelihood(sets, ties);
+    for (Index b = 0; b < batch.rows; ++b) {
+      likelihood.set_weights(batch.row_span(b));
+      likelihood.evaluate(predictors.row_span(b));
+      likelihood.hazard(out.row_span(b));
+    }
+  });
+  return result;
+}
+
+}  // namespace
+
+void bind_cox(py::module_ module) {
+  py::enum_<Ties>(module, "Ties").value("efron", Ties::efron).value("breslow", Ties::breslow);
+  module.attr("ALIASED") = static_cast<int>(cox::Status::aliased);
+  module.attr("INFINITE") = static_cast<int>(cox::Status::infinite);
+
+  py::class_<RiskSets>(module, "RiskSets")
+      .def(py::init(&make_risk_sets), "time"_a, "event"_a, "start"_a = py::none(),
+           "strata"_a = py::none())
+      .def_property_readonly("first", [](const RiskSets& s) { return to_array(s.first()); })
+      .def_property_readonly("last", [](const RiskSets& s) { return to_array(s.last()); })
+      .def_property_readonly("knot_rows", [](const RiskSets& s) { return to_array(s.knot_rows()); })
+      .def("sum_at_risk", &sum_at_risk, "values"_a, "factor"_a = py::none())
+      .def("sum_while_at_risk", &sum_while_at_risk, "values"_a);
+
+  py::class_<Evaluation>(module, "Likelihood")
+      .def(py::init<const RiskSets&, Ties, const Array&, const MaybeArray&, const MaybeArray&>(),
+           py::keep_alive<1, 2>(), "risk_sets"_a, "ties"_a, "eta"_a, "weights"_a = py::none(),
+           "knot_weights"_a = py::none())
+      .def_readonly("value", &Evaluation::value)
+      .def("gradient", [](const Evaluation& e) { return to_array(e.likelihood.gradient()); })
+      .def("information", &information)
+      .def("hazard", vector_of(&PartialLikelihood::hazard, &RiskSets::knots))
+      .def("hazard_variance", vector_of(&PartialLikelihood::hazard_variance, &RiskSets::knots))
+      .def("event_influence", vector_of(&PartialLikelihood::event_influence, &RiskSets::rows))
+      .def("hazard_slopes", matrix_of(&PartialLikelihood::hazard_slopes, &RiskSets::knots))
+      .def("event_means", matrix_of(&PartialLikelihood::event_means, &RiskSets::knots))
+      .def("score_residuals", matrix_of(&PartialLikelihood::score_residuals, &RiskSets::rows));
+
+  using cox::NewtonFit;
+  py::class_<NewtonFit>(module, "NewtonFit")
+      .def_property_readonly("coef", [](const NewtonFit& f) { return to_array(f.coef); })
+      .def_property_readonly("status", &status_codes)
+      .def_property_readonly("information",
+                             [](const NewtonFit& f) {
+                               const Index p = std::ssize(f.coef);
+                               return Array({p, p}, f.information.data());
+                             })
+      .def_readonly("loglik", &NewtonFit::loglik)
+      .def_readonly("start_loglik", &NewtonFit::start_loglik)
+      .def_readonly("score_test", &NewtonFit::score_test)
+      .def_readonly("converged", &NewtonFit::converged);
+
+  module.def("maximise", &maximise);
+  module.def("refit", &refit);
+  module.def("hazards", &hazards);
+}
 
 }  // namespace riskset::bindings

@@ -23,7 +23,8 @@ std::atomic<InstructionSet> active{best_instruction_set()};
 InstructionSet active_instruction_set() { return active.load(std::memory_order_relaxed); }
 
 void use_instruction_set(InstructionSet set) {
-  if (set > best_instruction_set()) throw std::invalid_argument("this CPU lacks those instructions");
+  if (set > best_instruction_set())
+    throw std::invalid_argument("this CPU lacks those instructions");
   active.store(set);
 }
 

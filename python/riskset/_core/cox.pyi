@@ -1,0 +1,87 @@
+"""Risk sets and the partial likelihood. The headers in cpp/cox hold the contracts."""
+
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riskset.arrays import Codes, Flags, Floats
+
+ALIASED: int
+INFINITE: int
+
+class Ties:
+    efron: ClassVar[Ties]
+    breslow: ClassVar[Ties]
+    __members__: ClassVar[dict[str, Ties]]
+
+class RiskSets:
+    """For n rows sorted by stratum and time, with K distinct event times (knots)."""
+
+    def __init__(
+        self, time: Floats, event: Flags, start: Floats | None = None, strata: Codes | None = None
+    ) -> None: ...
+    @property
+    def first(self) -> Codes: ...
+    @property
+    def last(self) -> Codes: ...
+    @property
+    def knot_rows(self) -> Codes: ...
+    def sum_at_risk(self, values: Floats, factor: Floats | None = None) -> Floats:
+        """(n, m) values, each row times its factor, to (K, m) sums over the risk sets."""
+
+    def sum_while_at_risk(self, values: Floats) -> Floats:
+        """(K, m) values to (n, m) sums over each row's time at risk."""
+
+class Likelihood:
+    def __init__(
+        self,
+        risk_sets: RiskSets,
+        ties: Ties,
+        eta: Floats,
+        weights: Floats | None = None,
+        knot_weights: Floats | None = None,
+    ) -> None: ...
+    @property
+    def value(self) -> float: ...
+    def gradient(self) -> Floats: ...
+    def information(self, x: Floats, /) -> Floats: ...
+    def hazard(self) -> Floats: ...
+    def hazard_variance(self) -> Floats: ...
+    def event_influence(self) -> Floats: ...
+    def hazard_slopes(self, x: Floats, /) -> Floats: ...
+    def event_means(self, x: Floats, /) -> Floats: ...
+    def score_residuals(self, x: Floats, /) -> Floats: ...
+
+class NewtonFit:
+    @property
+    def coef(self) -> Floats: ...
+    @property
+    def status(self) -> NDArray[np.int8]: ...
+    @property
+    def information(self) -> Floats: ...
+    @property
+    def loglik(self) -> float: ...
+    @property
+    def start_loglik(self) -> float: ...
+    @property
+    def score_test(self) -> float: ...
+    @property
+    def converged(self) -> bool: ...
+
+def maximise(
+    risk_sets: RiskSets, ties: Ties, x: Floats, offset: Floats | None, weights: Floats | None, /
+) -> NewtonFit: ...
+def refit(
+    risk_sets: RiskSets,
+    ties: Ties,
+    x: Floats,
+    offset: Floats | None,
+    weights: Floats,
+    start: Floats,
+    /,
+) -> tuple[Floats, NDArray[np.int8], Flags]:
+    """Coefficients, their status and convergence for each row of the (B, n) weights."""
+
+def hazards(risk_sets: RiskSets, ties: Ties, eta: Floats, weights: Floats, /) -> Floats:
+    """(B, K) baseline jumps from (B, n) linear predictors and weights."""
