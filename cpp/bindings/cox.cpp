@@ -1,5 +1,6 @@
 #include "bindings/arrays.hpp"
 #include "cox/newton.hpp"
+#include "cox/steps.hpp"
 
 namespace riskset::bindings {
 namespace {
@@ -143,6 +144,33 @@ Array hazards(const RiskSets& sets, Ties ties, const Array& eta, const Array& we
   return result;
 }
 
+Codes checked_bounds(const ArrayOf<std::int32_t>& array, Index knots) {
+  const Codes bounds = vector_view(array);
+  require(!bounds.empty() && bounds.front() == 0 && bounds.back() == knots &&
+              std::is_sorted(bounds.begin(), bounds.end()),
+          "the strata's bounds do not divide the knots");
+  return bounds;
+}
+
+Array accumulate_steps(const Array& values, const ArrayOf<std::int32_t>& bounds) {
+  const Matrix jumps = matrix_view(values);
+  Array result({jumps.rows + 1, jumps.columns});
+  cox::accumulate_steps(jumps, checked_bounds(bounds, jumps.rows), output_matrix(result));
+  return result;
+}
+
+ArrayOf<Index> locate_steps(const Array& knots, const ArrayOf<std::int32_t>& bounds,
+                            const ArrayOf<std::int32_t>& strata, const Array& times) {
+  const Matrix at = matrix_view(times);
+  const Values sorted = vector_view(knots);
+  const Codes limits = checked_bounds(bounds, knots.size()), codes = vector_view(strata, at.rows);
+  for (const Index code : codes) require(code >= 0 && code + 1 < bounds.size(), "unknown stratum");
+  ArrayOf<Index> result({at.rows, at.columns});
+  const MatrixOf<Index> out{result.mutable_data(), at.rows, at.columns};
+  without_gil([&] { cox::locate_steps(sorted, limits, codes, at, out); });
+  return result;
+}
+
 }  // namespace
 
 void bind_cox(py::module_ module) {
@@ -190,6 +218,8 @@ void bind_cox(py::module_ module) {
   module.def("maximise", &maximise);
   module.def("refit", &refit);
   module.def("hazards", &hazards);
+  module.def("accumulate_steps", &accumulate_steps);
+  module.def("locate_steps", &locate_steps);
 }
 
 }  // namespace riskset::bindings

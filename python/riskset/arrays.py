@@ -14,10 +14,6 @@ Indices = NDArray[np.intp]
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
 
-def _pick(values: _Array | None, rows: Indices | Flags | slice) -> _Array | None:
-    return None if values is None else values[rows]  # type: ignore[return-value]
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Covariates:
     """What a model needs to know about a subject in order to predict. All of it is finite."""
@@ -37,7 +33,8 @@ class Covariates:
 
     def take(self, rows: Indices | Flags | slice) -> Self:
         """The chosen rows. A `Sample` stays sorted only if `rows` ascends."""
-        return replace(self, **{name: _pick(value, rows) for name, value in vars(self).items()})
+        present = {name: value for name, value in vars(self).items() if value is not None}
+        return replace(self, **{name: value[rows] for name, value in present.items()})
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -63,6 +60,6 @@ class Sample(Covariates):
 
     def in_input_order(self, values: _Array) -> _Array:
         """Per-row `values` of a whole sample, rearranged as the caller's rows were."""
-        result = np.empty_like(values)
+        result: _Array = np.empty_like(values)
         result[self.positions] = values
         return result

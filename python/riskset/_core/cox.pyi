@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from riskset.arrays import Codes, Flags, Floats
+from riskset.arrays import Codes, Flags, Floats, Indices
 
 ALIASED: int
 INFINITE: int
@@ -85,3 +85,6 @@ def refit(
 
 def hazards(risk_sets: RiskSets, ties: Ties, eta: Floats, weights: Floats, /) -> Floats:
     """(B, K) baseline jumps from (B, n) linear predictors and weights."""
+
+def accumulate_steps(jumps: Floats, bounds: Codes, /) -> Floats: ...
+def locate_steps(knots: Floats, bounds: Codes, strata: Codes, at: Floats, /) -> Indices: ...

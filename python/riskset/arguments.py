@@ -1,0 +1,65 @@
+"""Checks of the arguments that many public functions share."""
+
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from riskset.arrays import Floats
+from riskset.errors import RisksetError
+
+MOST_RESULT_CELLS = 500_000_000
+
+_Choice = TypeVar("_Choice")
+
+
+def check_choice(name: str, value: _Choice, choices: Collection[_Choice]) -> _Choice:
+    if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
+        raise RisksetError(f"{name}={value!r} is not one of {', '.join(map(repr, choices))}.")
+    return value
+
+
+def check_count(name: str, value: object, lowest: int, highest: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise RisksetError(f"{name} must be a whole number, not {value!r}.")
+    if not lowest <= int(value) <= highest:
+        raise RisksetError(f"{name} must lie between {lowest:,} and {highest:,}, not {value}.")
+    return int(value)
+
+
+def check_level(level: object) -> float:
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise RisksetError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+    return float(level)
+
+
+def check_numbers(name: str, values: ArrayLike) -> Floats:
+    """One or more finite numbers, in the caller's order."""
+    try:
+        numbers = np.atleast_1d(np.asarray(values))
+    except ValueError as error:
+        raise RisksetError(f"{name} must be a number or a flat list of numbers.") from error
+    if numbers.dtype.kind not in "iuf" or numbers.ndim != 1 or not numbers.size:
+        raise RisksetError(f"{name} must be a number or a flat list of numbers, not {values!r}.")
+    if not np.isfinite(numbers).all():
+        raise RisksetError(f"{name} holds a missing or infinite value; remove it.")
+    return numbers.astype(np.float64)
+
+
+def check_times(times: ArrayLike) -> Floats:
+    """Times on the fit's scale; durations count in days, as they do in a formula."""
+    listed = times if pd.api.types.is_list_like(times) else [times]
+    if pd.api.types.infer_dtype(listed) in ("timedelta", "timedelta64"):
+        times = pd.to_timedelta(np.asarray(listed)) / pd.Timedelta(days=1)
+    return check_numbers("times", times)
+
+
+def check_result_size(rows: int, columns: int) -> None:
+    if rows * columns > MOST_RESULT_CELLS:
+        raise RisksetError(
+            f"The result would hold {rows:,} × {columns:,} numbers, and the limit is "
+            f"{MOST_RESULT_CELLS:,}. Ask for fewer times, or for a part of the rows at once."
+        )

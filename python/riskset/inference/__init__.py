@@ -1,0 +1,1 @@
+"""Curves, resampling, intervals and bands, written once for every model."""

@@ -1,0 +1,103 @@
+"""The spread of curves by the delta method, for any model of the form risk · Λ0(t · speed)."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from riskset.arrays import Covariates, Floats, Indices
+from riskset.inference.curves import ScaledCurves, blocks
+from riskset.inference.noise import Noise
+from riskset.inference.resampling import Resampling
+from riskset.inference.spread import Spread, require_replication
+
+
+@dataclass(frozen=True)
+class _Linearised:
+    """δΛ[i, t] = risk[i] · δΛ0[steps[i, t]] + Σ scale[i, t] · direction[i]·δθ, over `terms`."""
+
+    risk: Floats
+    steps: Indices
+    terms: list[tuple[Floats, Floats]]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AsymptoticSpread(Spread):
+    """θ is the q coefficients that `noise` describes."""
+
+    curves: Callable[[Covariates], ScaledCurves]
+    noise: Noise
+    jump_slopes: Floats
+    """(K, q): −d jump / dθ, at a fixed time on the baseline's clock."""
+    risk_gradient: Callable[[Covariates], Floats]
+    """(m, q): d log risk / dθ."""
+    speed_gradient: Callable[[Covariates], Floats] | None = None
+    """(m, q): d log speed / dθ."""
+    resampling: Resampling
+    """The number and seed of the Gaussian multipliers behind a band."""
+
+    @cached_property
+    def _slopes(self) -> Floats:
+        return self.noise.baseline.accumulate(self.jump_slopes)
+
+    def _linearise(self, rows: Covariates, times: Floats) -> _Linearised:
+        require_replication(rows, self.noise.lone_strata, "Fit without cluster() for such curves.")
+        curves = self.curves(rows)
+        steps = curves.steps(times)
+        terms = [(curves.risk[:, None] * curves.baseline.cumhaz[steps], self.risk_gradient(rows))]
+        if self.speed_gradient is not None:
+            rate = np.where(steps > 0, times * curves.smoothed_hazard(times), 0)
+            terms.append((rate, self.speed_gradient(rows)))
+        return _Linearised(curves.risk, steps, terms)
+
+    def variance(self, rows: Covariates, times: Floats) -> Floats:
+        noise, result = self.noise, np.empty((len(rows), times.shape[1]))
+        width = self.jump_slopes.shape[1]
+        for block in blocks(len(rows), times.shape[1] * width):
+            at = self._linearise(rows.take(block), times if len(times) == 1 else times[block])
+            risk = at.risk[:, None]
+            gradient = -risk[..., None] * self._slopes[at.steps]
+            for scale, direction in at.terms:
+                gradient += scale[..., None] * direction[:, None, :]
+            partner = np.tensordot(gradient, noise.covariance, 1)
+            if noise.cross_covariance is not None:
+                partner += 2 * risk[..., None] * noise.cross_covariance[at.steps]
+            result[block] = risk**2 * noise.baseline_variance[at.steps]
+            result[block] += np.einsum("itq,itq->it", partner, gradient)
+        return np.maximum(result, 0)
+
+    def deviations(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
+        at = self._linearise(rows, times)
+        generator, draws = np.random.default_rng(self.resampling.seed), self.resampling.n_resamples
+        cells = max(self.noise.size, len(self._slopes), len(rows) * times.shape[1])
+        for batch in blocks(draws, 8 * cells):
+            noises = generator.standard_normal((len(range(draws)[batch]), self.noise.size))
+            jumps, coef = self.noise.errors(np.ascontiguousarray(noises.T))
+            baseline = self.noise.baseline.accumulate(jumps) - self._slopes @ coef
+            errors = at.risk[:, None, None] * baseline[at.steps]
+            for scale, direction in at.terms:
+                errors += scale[..., None] * (direction @ coef)[:, None, :]
+            yield np.moveaxis(errors, 2, 0)
+
+    def loadings(self, rows: Covariates, times: Floats, weights: Floats, pooled: bool) -> Floats:
+        at = self._linearise(rows, times)
+        sums, n_rows, n_steps = len(weights), len(rows), len(self._slopes)
+        kept = (sums,) if pooled else (sums, n_rows)
+        columns = np.arange(np.prod(kept)).reshape(sums, -1, 1)
+        if pooled and len(at.steps) == 1:
+            on_values = (at.risk @ weights)[:, None, :]
+        else:
+            on_values = weights * at.risk[:, None]
+        places = np.broadcast_to(at.steps * columns.size + columns, on_values.shape)
+        totals = np.bincount(places.ravel(), on_values.ravel(), n_steps * columns.size)
+        on_steps = totals.reshape(n_steps, -1).astype(np.float64, copy=False)
+        on_coef = -self._slopes.T @ on_steps
+        for scale, direction in at.terms:
+            by_row = np.einsum("fit,it->fi", weights, scale)
+            if pooled:
+                on_coef += (by_row @ direction).T
+            else:
+                on_coef += (direction.T[:, None, :] * by_row).reshape(on_coef.shape)
+        on_jumps = self.noise.baseline.accumulate_backwards(on_steps[1:])
+        return self.noise.loadings(on_jumps, on_coef).T.reshape(*kept, -1)

@@ -1,0 +1,44 @@
+"""How far a simultaneous band reaches, in standard errors (Lin, Fleming and Wei 1994)."""
+
+import numpy as np
+
+from riskset.arrays import Covariates, Floats
+from riskset.inference.coefficients import critical_value
+from riskset.inference.curves import Curves, blocks
+from riskset.inference.spread import Spread
+
+_MOST_POINTS = 2000
+
+
+def _grid(curves: Curves, first: float, last: float) -> Floats:
+    """One time in each step that the curves take within [first, last], thinned if they are many."""
+    knots = curves.knots()
+    begin = (knots <= first).sum(axis=1, keepdims=True) - 1
+    count = (knots <= last).sum(axis=1, keepdims=True) - begin
+    if count.max() <= _MOST_POINTS:
+        places = np.arange(count.max())[None, :]
+    else:
+        # The standardised error changes fastest among the first and the last few events.
+        places = (count * np.sin(np.linspace(0, np.pi / 2, _MOST_POINTS)) ** 2).astype(np.intp)
+    places = np.clip(begin + np.minimum(places, count - 1), 0, knots.shape[1] - 1)
+    return np.clip(np.take_along_axis(knots, places, axis=1), first, last)
+
+
+def band_reach(
+    curves: Curves, spread: Spread, rows: Covariates, times: Floats, level: float
+) -> tuple[Floats, Floats]:
+    """The reach below and above each survival curve, over all of [min(times), max(times)]."""
+    reach = np.empty((len(rows), 1))
+    for block in blocks(len(rows), curves.most_knots + 1):
+        part, subjects = curves.take(block), rows.take(block)
+        grid = _grid(part, times.min(), times.max())
+        se = np.sqrt(spread.variance(subjects, grid))
+        counted = (part.cumhaz(grid) > 0) & (se > 0) & np.isfinite(se)
+        scale = np.divide(1, se, out=np.zeros_like(se), where=counted)
+        largest = [
+            np.abs(np.where(counted, batch, 0) * scale).max(axis=2)
+            for batch in spread.deviations(subjects, grid)
+        ]
+        reach[block, 0] = np.quantile(np.concatenate(largest), level, axis=0)
+    reach = np.maximum(reach, critical_value(level))
+    return reach, reach

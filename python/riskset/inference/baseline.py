@@ -1,0 +1,111 @@
+"""A step cumulative hazard for each stratum."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from riskset._core import cox
+from riskset.arrays import Codes, Floats, Indices, Sample
+
+# A time that misses a knot by rounding alone counts as reaching it.
+ROUNDING = 1e-12
+
+
+def risk_sets(sample: Sample) -> cox.RiskSets:
+    return cox.RiskSets(sample.time, sample.event, sample.start, sample.strata)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Baseline:
+    """Knots are the distinct event times, stratum after stratum.
+
+    Step 0 is the time before any knot and step k + 1 the time from knot k on, so arrays "by step"
+    have one more entry than arrays "by knot".
+    """
+
+    times: Floats
+    jumps: Floats
+    events: Floats
+    """The weighted number of events at each knot."""
+    bounds: Codes
+    """Stratum s owns the knots bounds[s]:bounds[s + 1]."""
+    origins: Floats
+    """The start of each stratum's follow-up."""
+    horizons: Floats
+    """The end of each stratum's follow-up."""
+
+    @classmethod
+    def on(cls, sample: Sample, sets: cox.RiskSets, jumps: Floats, n_strata: int = 1) -> Self:
+        """`jumps` at the knots of `sets`, which are the risk sets of `sample`."""
+        strata, knot_rows = sample.stratum_codes, sets.knot_rows
+        codes = np.arange(max(n_strata, int(strata[-1]) + 1) + 1, dtype=np.int32)
+        row_bounds = np.searchsorted(strata, codes)
+        occupied = np.diff(row_bounds) > 0
+        origins = np.zeros(len(occupied))
+        if sample.start is not None:
+            origins[occupied] = np.minimum.reduceat(sample.start, row_bounds[:-1][occupied])
+        return cls(
+            times=sample.time[knot_rows],
+            jumps=jumps,
+            events=np.add.reduceat(sample.case_weights * sample.event, knot_rows),
+            bounds=np.searchsorted(knot_rows, row_bounds).astype(np.int32),
+            origins=origins,
+            horizons=np.where(occupied, sample.time[row_bounds[1:] - 1], -np.inf),
+        )
+
+    @cached_property
+    def cumhaz(self) -> Floats:
+        """By step."""
+        return self.accumulate(self.jumps)
+
+    @cached_property
+    def strata(self) -> Codes:
+        """By knot."""
+        return np.repeat(np.arange(len(self.horizons), dtype=np.int32), np.diff(self.bounds))
+
+    def accumulate(self, by_knot: Floats) -> Floats:
+        """Running sums within strata, by step, down the first axis of a vector or matrix."""
+        matrix = by_knot[:, None] if by_knot.ndim == 1 else by_knot
+        by_step = cox.accumulate_steps(matrix, self.bounds)
+        return by_step[:, 0] if by_knot.ndim == 1 else by_step
+
+    def accumulate_backwards(self, by_knot: Floats) -> Floats:
+        """For each row of a matrix, its sum with the later knots of its stratum."""
+        return cox.accumulate_steps(by_knot[::-1], self.bounds[-1] - self.bounds[::-1])[:0:-1]
+
+    def locate(self, strata: Codes | None, times: Floats) -> Indices:
+        """The step of each of the (m or 1, T) times in the m subjects' strata."""
+        times = times + np.abs(times) * ROUNDING
+        if strata is None:
+            strata = np.zeros(len(times), np.int32)
+        elif len(times) == 1:
+            distinct, inverse = np.unique(strata, return_inverse=True)
+            times = np.broadcast_to(times, (len(distinct), times.shape[1]))
+            return cox.locate_steps(self.times, self.bounds, distinct, times)[inverse]
+        return cox.locate_steps(self.times, self.bounds, strata, times)
+
+    def smoothed_hazard(self, stratum: int, times: Floats) -> Floats:
+        """Events over exposure, both smoothed along the ranks of the event times.
+
+        The window thus holds the same share of the events everywhere, and the ratio needs no
+        correction at the ends.
+        """
+        from scipy.ndimage import gaussian_filter1d
+
+        knots = slice(*self.bounds[stratum : stratum + 2])
+        events = self.events[knots]
+        edges = np.append(self.origins[stratum], self.times[knots])
+        if edges[-1] <= edges[0]:
+            return np.zeros_like(times)
+        at_risk = events / np.maximum(self.jumps[knots], 1e-290)
+        counted = np.append(0, np.cumsum(events))
+        grid = np.linspace(0, counted[-1], 513)
+        exposure = np.diff(
+            np.interp(grid, counted, np.append(0, np.cumsum(at_risk * np.diff(edges))))
+        )
+        width = 0.3 * len(events) ** -0.2 * len(exposure)
+        hazard = grid[1] / gaussian_filter1d(exposure, width, mode="reflect")
+        centres = np.interp((grid[1:] + grid[:-1]) / 2, counted, edges)
+        return np.where(times < edges[0], 0.0, np.interp(times, centres, hazard))

@@ -1,0 +1,86 @@
+"""Coefficients with their uncertainty under one method of inference."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr, ndtri
+
+from riskset._core import cox
+from riskset.arguments import check_choice
+from riskset.arrays import Floats
+
+Statuses = NDArray[np.int8]
+
+# R's names for the adjustments, and statsmodels' names.
+_ADJUSTMENTS = {
+    "bonferroni": "bonferroni",
+    "holm": "holm",
+    "hochberg": "simes-hochberg",
+    "BH": "fdr_bh",
+    "fdr": "fdr_bh",
+    "BY": "fdr_by",
+}
+
+
+class Status(IntEnum):
+    ESTIMATED = 0
+    ALIASED = cox.ALIASED
+    """Constant, or a combination of earlier columns: NaN."""
+    INFINITE = cox.INFINITE
+    """The likelihood rises without end: an infinite estimate."""
+    NOT_SELECTED = 3
+    """Dropped by selection: 0, with no interval."""
+    UNBOUNDED = 4
+    """A finite estimate that the data cannot bound: an infinite interval."""
+
+
+def critical_value(level: float) -> float:
+    return float(ndtri((1 + level) / 2))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Coefficients:
+    """The numbers of a coefficient table. A subclass may supply other limits than Wald's."""
+
+    estimate: Floats
+    se: Floats
+    status: Statuses
+    covariance: Floats | None
+    """Among the `ESTIMATED` coefficients alone; None where there are too many for a matrix."""
+
+    @classmethod
+    def of(cls, coef: Floats, status: Statuses, covariance: Floats) -> Self:
+        """From a solver's finite values, and the covariance of those with status `ESTIMATED`."""
+        estimate = np.where(status == Status.ALIASED, np.nan, coef)
+        estimate = np.where(status == Status.INFINITE, np.copysign(np.inf, coef), estimate)
+        se = np.where((status == Status.INFINITE) | (status == Status.UNBOUNDED), np.inf, np.nan)
+        se[status == Status.ESTIMATED] = np.sqrt(np.diag(covariance))
+        return cls(estimate=estimate, se=se, status=status, covariance=covariance)
+
+    def limits(self, level: float) -> tuple[Floats, Floats]:
+        centre = np.where(np.isinf(self.se), 0, self.estimate)
+        reach = critical_value(level) * self.se
+        return centre - reach, centre + reach
+
+    @property
+    def z(self) -> Floats:
+        usable = np.isfinite(self.se) & (self.se > 0)
+        return self.estimate / np.where(usable, self.se, np.nan)
+
+    @property
+    def p(self) -> Floats:
+        return 2 * ndtr(-np.abs(self.z))
+
+    def adjusted_p(self, adjustment: str) -> Floats:
+        """Coefficients that selection dropped count among the tests, as p = 1."""
+        from statsmodels.stats.multitest import multipletests
+
+        method = _ADJUSTMENTS[check_choice("adjust", adjustment, _ADJUSTMENTS)]
+        p, tested = self.p, self.status != Status.ALIASED
+        if tested.any():
+            adjusted = multipletests(np.nan_to_num(p[tested], nan=1.0), method=method)[1]
+            p[tested] = np.where(np.isnan(p[tested]), np.nan, adjusted)
+        return p

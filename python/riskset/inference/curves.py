@@ -1,0 +1,229 @@
+"""Subjects' survival curves, and what is read off them.
+
+`times` is always a matrix: (1, T) when the m subjects share their times, else (m, T).
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from riskset._core import cox
+from riskset.arrays import Codes, Flags, Floats, Indices
+from riskset.inference.baseline import ROUNDING, Baseline
+
+_BLOCK_CELLS = 1 << 21
+_FLAT = 1.5e-8  # a curve this close to a quantile's level lies on it
+
+
+def blocks(rows: int, cells_per_row: int) -> Iterator[slice]:
+    """Slices of rows small enough that a matrix of their cells is no burden."""
+    size = max(1, _BLOCK_CELLS // max(cells_per_row, 1))
+    return (slice(start, start + size) for start in range(0, rows, size))
+
+
+def first_crossing(knots: Floats, survival: Floats, level: float, horizon: Floats) -> Floats:
+    """When each step curve falls to `level`; the midpoint where it stays exactly there."""
+
+    def first(below: Floats) -> Floats:
+        return np.where(survival < below, knots, np.inf).min(axis=1, initial=np.inf)  # type: ignore[no-any-return]
+
+    reached = first(np.asarray(level + _FLAT))
+    passed = np.minimum(first(np.asarray(level - _FLAT)), horizon)
+    return np.where(np.isfinite(reached), (reached + np.maximum(passed, reached)) / 2, np.nan)
+
+
+def durations(knots: Floats, time: float) -> Floats:
+    """How much of [0, time] lies between each knot and the next."""
+    return np.diff(np.clip(knots, 0, time), append=time, axis=1)
+
+
+class Curves(ABC):
+    """Right-continuous step curves, known up to each subject's horizon.
+
+    Extended past it, a curve keeps its average hazard: Λ(t) = Λ(horizon) · t / horizon.
+    """
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def horizon(self) -> Floats:
+        """(m,): the last time about which the training data say anything."""
+
+    @property
+    @abstractmethod
+    def most_knots(self) -> int:
+        """An upper bound on the width of `knots()`."""
+
+    @abstractmethod
+    def take(self, rows: slice) -> Self: ...
+
+    @abstractmethod
+    def knots(self) -> Floats:
+        """(m or 1, G): the times at which each curve steps, ascending; the last may repeat."""
+
+    @abstractmethod
+    def held_cumhaz(self, times: Floats) -> Floats:
+        """(m, T): a new array of cumulative hazards, held level past the horizon."""
+
+    @abstractmethod
+    def smoothed_hazard(self, times: Floats) -> Floats:
+        """(m, T): a new array of hazards, with any value past the horizon."""
+
+    def knots_near(self, cumhaz: float) -> Floats:
+        """Knots that include those at which each curve reaches and leaves `cumhaz`."""
+        return self.knots()
+
+    def beyond(self, times: Floats) -> Flags:
+        horizon = self.horizon[:, None]
+        return times - np.abs(times) * ROUNDING > horizon
+
+    def _tail_hazard(self) -> Floats:
+        horizon = self.horizon[:, None]
+        return self.held_cumhaz(horizon) / np.where(horizon > 0, horizon, np.inf)
+
+    def cumhaz(self, times: Floats, extend: bool = False) -> Floats:
+        values = self.held_cumhaz(times)
+        if times.size and len(self) and times.max() > self.horizon.min():
+            tail = np.nan
+            with np.errstate(invalid="ignore"):
+                if extend:
+                    tail = values + self._tail_hazard() * (times - self.horizon[:, None])  # type: ignore[assignment]
+            np.copyto(values, tail, where=self.beyond(times))
+        return values
+
+    def survival(self, times: Floats, extend: bool = False) -> Floats:
+        values = self.cumhaz(times, extend)
+        return np.exp(np.negative(values, out=values), out=values)
+
+    def failure(self, times: Floats, extend: bool = False) -> Floats:
+        return -np.expm1(-self.cumhaz(times, extend))
+
+    def hazard(self, times: Floats, extend: bool = False) -> Floats:
+        tail = self._tail_hazard() if extend else np.nan
+        return np.where(self.beyond(times), tail, self.smoothed_hazard(times))
+
+    def restricted_mean(self, times: Floats, extend: bool = False) -> Floats:
+        """(m, T): the area under each curve from 0 to each of the (1, T) times."""
+        from scipy.special import exprel
+
+        means = np.empty((len(self), times.shape[1]))
+        for rows in blocks(len(self), self.most_knots):
+            part = self.take(rows)
+            knots = np.maximum(part.knots(), 0)
+            knots = np.hstack([np.zeros((len(knots), 1)), knots])
+            survival = np.exp(-part.held_cumhaz(knots))
+            areas = np.zeros_like(survival)
+            np.cumsum(survival[:, :-1] * np.diff(knots), axis=1, out=areas[:, 1:])
+            known = np.clip(times, 0, np.maximum(part.horizon[:, None], 0))
+            step = np.column_stack([(knots <= time[:, None]).sum(1) - 1 for time in known.T])
+            area, level, since = (np.take_along_axis(a, step, 1) for a in (areas, survival, knots))
+            tail = np.maximum(times - known, 0)
+            with np.errstate(invalid="ignore"):
+                tail = np.nan_to_num(tail * exprel(-part._tail_hazard() * tail))
+            means[rows] = area + level * (known - since + tail)
+            if not extend:
+                means[rows][part.beyond(times)] = np.nan
+        return means
+
+    def quantile(self, probability: float, extend: bool = False) -> Floats:
+        """(m,): the time by which that share has had the event; NaN if it is not reached."""
+        cumhaz = -np.log1p(-probability)
+        result = np.empty(len(self))
+        for rows in blocks(len(self), self.take(slice(1)).knots_near(cumhaz).shape[1]):
+            part = self.take(rows)
+            knots = part.knots_near(cumhaz)
+            survival = np.exp(-part.held_cumhaz(knots))
+            result[rows] = first_crossing(knots, survival, 1 - probability, part.horizon)
+        if extend:
+            with np.errstate(divide="ignore"):
+                result = np.where(np.isnan(result), cumhaz / self._tail_hazard()[:, 0], result)
+        return result
+
+
+@dataclass(frozen=True, eq=False)
+class ScaledCurves(Curves):
+    """Λ(t | subject) = risk · Λ0(t · speed), with the baseline of the subject's stratum."""
+
+    baseline: Baseline
+    risk: Floats
+    strata: Codes | None = None
+    speed: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.risk)
+
+    @property
+    def stratum_codes(self) -> Codes:
+        return np.zeros(len(self), np.int32) if self.strata is None else self.strata
+
+    @property
+    def horizon(self) -> Floats:
+        horizons = self.baseline.horizons[self.stratum_codes]
+        return horizons if self.speed is None else horizons / self.speed
+
+    @property
+    def most_knots(self) -> int:
+        return int(np.diff(self.baseline.bounds).max())
+
+    def take(self, rows: slice) -> Self:
+        return replace(
+            self,
+            risk=self.risk[rows],
+            strata=None if self.strata is None else self.strata[rows],
+            speed=None if self.speed is None else self.speed[rows],
+        )
+
+    def _clock(self, times: Floats) -> Floats:
+        return times if self.speed is None else times * self.speed[:, None]
+
+    def steps(self, times: Floats) -> Indices:
+        """(m or 1, T): the baseline's step at each time."""
+        return self.baseline.locate(self.strata, self._clock(times))
+
+    def _knot_times(self, places: Indices) -> Floats:
+        """The knots at these places within each subject's stratum; the horizon if it has none."""
+        strata = np.zeros((1, 1), np.int32) if self.strata is None else self.strata[:, None]
+        begin, end = self.baseline.bounds[strata], self.baseline.bounds[strata + 1]
+        times = self.baseline.horizons[strata]
+        if len(self.baseline.times):
+            knots = np.clip(begin + np.maximum(places, 0), 0, np.maximum(end - 1, 0))
+            times = np.where(end > begin, self.baseline.times[knots], times)
+        return times if self.speed is None else times / self.speed[:, None]
+
+    def knots(self) -> Floats:
+        counts = np.diff(self.baseline.bounds)[self.stratum_codes]
+        return self._knot_times(np.arange(counts.max(initial=1))[None, :])
+
+    def knots_near(self, cumhaz: float) -> Floats:
+        baseline, strata = self.baseline, self.stratum_codes
+        with np.errstate(divide="ignore", invalid="ignore"):
+            levels = -np.log(np.exp(-cumhaz) + np.array([_FLAT, -_FLAT])) / self.risk[:, None]
+        steps = cox.locate_steps(baseline.cumhaz[1:], baseline.bounds, strata, levels)
+        return self._knot_times(steps - baseline.bounds[strata, None])
+
+    def held_cumhaz(self, times: Floats) -> Floats:
+        return self.risk[:, None] * self.baseline.cumhaz[self.steps(times)]
+
+    def smoothed_hazard(self, times: Floats) -> Floats:
+        clock = self._clock(times)
+        if self.strata is None:
+            hazard = self.baseline.smoothed_hazard(0, clock)
+        else:
+            hazard = np.empty((len(self), times.shape[1]))
+            order = np.argsort(self.strata)
+            strata, starts = np.unique(self.strata[order], return_index=True)
+            for stratum, rows in zip(strata, np.split(order, starts[1:]), strict=False):
+                own = clock if len(clock) == 1 else clock[rows]
+                hazard[rows] = self.baseline.smoothed_hazard(stratum, own)
+        scale = self.risk if self.speed is None else self.risk * self.speed
+        return scale[:, None] * hazard
+
+
+def relative_risk(log_risk: Floats) -> Floats:
+    """e^log_risk, kept within the range in which squares and products stay finite."""
+    return np.exp(np.clip(log_risk, -300, 300))

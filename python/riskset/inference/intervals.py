@@ -1,0 +1,105 @@
+"""Intervals for survival, restricted means and quantiles, from any curves and their spread."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from riskset.arrays import Covariates, Floats
+from riskset.inference.bands import band_reach
+from riskset.inference.coefficients import critical_value
+from riskset.inference.curves import Curves, blocks, durations, first_crossing
+from riskset.inference.spread import Spread
+
+TRANSFORMS = ("log-log", "log", "plain")
+
+
+class Intervals(NamedTuple):
+    """Arrays of one shape: a row for each subject, a column for each time or probability."""
+
+    estimate: Floats
+    se: Floats
+    lower: Floats
+    upper: Floats
+
+
+def survival_limits(
+    cumhaz: Floats, se: Floats, below: Floats | float, above: Floats | float, transform: str
+) -> Intervals:
+    """`se` is that of `cumhaz`. Survival's limits lie `below` and `above` standard errors away."""
+    survival = np.exp(-cumhaz)
+    with np.errstate(over="ignore", invalid="ignore"):
+        if transform == "log-log":
+            relative = se / np.where(cumhaz > 0, cumhaz, np.inf)
+            lower = np.exp(-cumhaz * np.exp(below * relative))
+            upper = np.exp(-cumhaz * np.exp(-above * relative))
+        elif transform == "log":
+            lower, upper = np.exp(-cumhaz - below * se), np.exp(-cumhaz + above * se)
+        else:
+            lower, upper = survival * (1 - below * se), survival * (1 + above * se)
+        return Intervals(survival, survival * se, np.clip(lower, 0, 1), np.clip(upper, 0, 1))
+
+
+def survival_intervals(
+    curves: Curves,
+    spread: Spread,
+    rows: Covariates,
+    times: Floats,
+    level: float,
+    transform: str = "log-log",
+    band: bool = False,
+) -> Intervals:
+    """At (m or 1, T) times, or (1, T) for a band. `curves` are those of `rows`."""
+    cumhaz, se = curves.cumhaz(times), np.sqrt(spread.variance(rows, times))
+    if not band:
+        z = critical_value(level)
+        return survival_limits(cumhaz, se, z, z, transform)
+    below, above = band_reach(curves, spread, rows, times, level)
+    return survival_limits(cumhaz, se, below, above, transform)
+
+
+def restricted_mean_intervals(
+    curves: Curves, spread: Spread, rows: Covariates, times: Floats, level: float
+) -> Intervals:
+    estimate = curves.restricted_mean(times)
+    se = np.empty_like(estimate)
+    for block in blocks(len(rows), times.size * max(curves.most_knots, 2000)):
+        part = curves.take(block)
+        knots = np.minimum(part.knots(), times.max())
+        survival = np.exp(-part.held_cumhaz(knots))
+        weights = np.array([-survival * durations(knots, time) for time in times[0]])
+        loadings = spread.loadings(rows.take(block), knots, weights, pooled=False)
+        se[block] = np.linalg.norm(loadings, axis=-1).T
+    se[np.isnan(estimate)] = np.nan
+    reach = critical_value(level) * se
+    most = np.maximum(times, 0)
+    return Intervals(
+        estimate, se, np.maximum(estimate - reach, 0), np.minimum(estimate + reach, most)
+    )
+
+
+def quantile_intervals(
+    curves: Curves,
+    spread: Spread,
+    rows: Covariates,
+    probabilities: Floats,
+    level: float,
+    transform: str = "log-log",
+) -> Intervals:
+    """Limits are where the pointwise survival limits cross (Brookmeyer and Crowley 1982).
+
+    They are not symmetric, so `se` is their distance over 2z.
+    """
+    estimate = np.column_stack([curves.quantile(probability) for probability in probabilities])
+    lower, upper = np.empty_like(estimate), np.empty_like(estimate)
+    for block in blocks(len(rows), curves.most_knots):
+        part = curves.take(block)
+        knots = part.knots()
+        limits = survival_intervals(part, spread, rows.take(block), knots, level, transform)
+        for column, probability in enumerate(probabilities):
+            lower[block, column] = first_crossing(
+                knots, limits.lower, 1 - probability, part.horizon
+            )
+            upper[block, column] = first_crossing(
+                knots, limits.upper, 1 - probability, part.horizon
+            )
+    return Intervals(estimate, (upper - lower) / (2 * critical_value(level)), lower, upper)

@@ -1,0 +1,178 @@
+"""First-order errors of a baseline's K jumps (at fixed coefficients) and of q coefficients."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from riskset._core import cox
+from riskset.arrays import Codes, Flags, Floats, Indices
+from riskset.inference.baseline import Baseline
+
+
+def sum_by(groups: Codes | Indices | None, values: Floats, size: int = 0) -> Floats:
+    """The rows of a matrix summed by group number; None leaves each row alone."""
+    if groups is None:
+        return values
+    from scipy.sparse import csc_array
+
+    n = len(groups)
+    shape = (max(size, int(groups.max(initial=-1)) + 1), n)
+    return np.asarray(csc_array((np.ones(n), groups, np.arange(n + 1)), shape=shape) @ values)
+
+
+def lone_strata(strata: Codes, units: Codes | None) -> Flags | None:
+    """For rows sorted by stratum: the strata whose rows all belong to one unit."""
+    if units is None:
+        return None
+    changes = (units[1:] != units[:-1]) & (strata[1:] == strata[:-1])
+    return np.bincount(strata[1:][changes], minlength=strata[-1] + 1) < 1
+
+
+class Noise(ABC):
+    """The errors as linear functions of `size` independent noises of variance 1."""
+
+    baseline: Baseline
+    covariance: Floats
+    """(q, q): of the coefficients."""
+
+    @property
+    @abstractmethod
+    def size(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def baseline_variance(self) -> Floats:
+        """By step: of the cumulative hazard."""
+
+    @property
+    def cross_covariance(self) -> Floats | None:
+        """(K + 1, q): of the cumulative hazard with the coefficients; None for zero."""
+        return None
+
+    @property
+    def lone_strata(self) -> Flags | None:
+        return None
+
+    @abstractmethod
+    def errors(self, noises: Floats) -> tuple[Floats, Floats]:
+        """(size, B) noises to the errors of the jumps (K, B) and the coefficients (q, B)."""
+
+    @abstractmethod
+    def loadings(self, on_jumps: Floats, on_coef: Floats) -> Floats:
+        """The transpose of `errors`: (K, F) and (q, F) to (size, F)."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class IndependentNoise(Noise):
+    """Model-based: the jumps are uncorrelated with each other and with the coefficients."""
+
+    baseline: Baseline
+    jump_variance: Floats
+    covariance: Floats
+
+    @property
+    def size(self) -> int:
+        return len(self.jump_variance) + len(self.covariance)
+
+    @cached_property
+    def baseline_variance(self) -> Floats:
+        return self.baseline.accumulate(self.jump_variance)
+
+    @cached_property
+    def _root(self) -> Floats:
+        scale = np.sqrt(np.diag(self.covariance))
+        scale[scale == 0] = 1
+        values, vectors = np.linalg.eigh(self.covariance / np.outer(scale, scale))
+        return scale[:, None] * vectors * np.sqrt(np.maximum(values, 0))  # type: ignore[no-any-return]
+
+    def errors(self, noises: Floats) -> tuple[Floats, Floats]:
+        jumps, coef = np.split(noises, [len(self.jump_variance)])
+        return np.sqrt(self.jump_variance)[:, None] * jumps, self._root @ coef
+
+    def loadings(self, on_jumps: Floats, on_coef: Floats) -> Floats:
+        return np.vstack([np.sqrt(self.jump_variance)[:, None] * on_jumps, self._root.T @ on_coef])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class InfluenceNoise(Noise):
+    """Robust: one noise for each cluster (or row), acting through its influence.
+
+    Row i moves the jump at its own event time by `own[i]`, and each jump k at which it is at risk
+    by −`exposure[i]` · `compensator[k]`. Rows are in the order of `sets`.
+    """
+
+    baseline: Baseline
+    sets: cox.RiskSets
+    own: Floats
+    exposure: Floats
+    compensator: Floats
+    influence: Floats
+    """(clusters or rows, q): on the coefficients."""
+    cluster: Codes | None = None
+    strata: Codes | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.influence)
+
+    @cached_property
+    def covariance(self) -> Floats:  # type: ignore[override]
+        return self.influence.T @ self.influence
+
+    @cached_property
+    def _strata(self) -> Codes:
+        return np.zeros(len(self.own), np.int32) if self.strata is None else self.strata
+
+    @cached_property
+    def lone_strata(self) -> Flags | None:
+        return lone_strata(self._strata, self.cluster)
+
+    @cached_property
+    def cross_covariance(self) -> Floats:
+        return self.baseline.accumulate(self._jump_errors(self.influence))
+
+    @cached_property
+    def baseline_variance(self) -> Floats:
+        """Σ_c A_c(k)² over clusters c, in O(n log n).
+
+        A_c(k) = a − b·G(k), with G the running compensator, and (a, b) changes only where one of
+        the cluster's rows enters or leaves. So Σa², Σab and Σb² are running sums of changes.
+        """
+        first, last = self.sets.first, self.sets.last
+        rows = np.flatnonzero(first < last)
+        first, last, exposure = first[rows], last[rows], self.exposure[rows]
+        running = self.baseline.accumulate(self.compensator)
+        before_entry = np.where(first == self.baseline.bounds[self._strata[rows]], 0, first)
+        knots = np.concatenate([first, last - 1])
+        units = np.tile(rows if self.cluster is None else self.cluster[rows], 2)
+        order = np.argsort(units.astype(np.int64) * len(running) + knots, kind="stable")
+        knots, units = knots[order], units[order]
+        entering = np.column_stack([exposure * running[before_entry], exposure])
+        leaving = np.column_stack([self.own[rows] - exposure * running[last], -exposure])
+        changes = np.vstack([entering, leaving])[order]
+        starts = np.diff(units, prepend=-1) | np.diff(self.baseline.strata[knots], prepend=-1)
+        bounds = np.append(np.flatnonzero(starts), len(knots)).astype(np.int32)
+        after = cox.accumulate_steps(changes, bounds)[1:]
+        (a, b), (a_before, b_before) = after.T, (after - changes).T
+        moments = np.column_stack(
+            [a * a - a_before**2, a * b - a_before * b_before, b * b - b_before**2]
+        )
+        aa, ab, bb = self.baseline.accumulate(sum_by(knots, moments, len(self.compensator))).T
+        variance: Floats = aa - 2 * running * ab + running**2 * bb
+        return np.maximum(variance, 0)
+
+    def _jump_errors(self, noises: Floats) -> Floats:
+        by_row = noises if self.cluster is None else noises[self.cluster]
+        own = np.add.reduceat(self.own[:, None] * by_row, self.sets.knot_rows)
+        return own - self.compensator[:, None] * self.sets.sum_at_risk(by_row, self.exposure)
+
+    def errors(self, noises: Floats) -> tuple[Floats, Floats]:
+        return self._jump_errors(noises), self.influence.T @ noises
+
+    def loadings(self, on_jumps: Floats, on_coef: Floats) -> Floats:
+        at_risk = self.sets.sum_while_at_risk(self.compensator[:, None] * on_jumps)
+        own = self.own[:, None] * on_jumps[self.sets.last - 1]
+        by_row = own - self.exposure[:, None] * at_risk
+        return sum_by(self.cluster, by_row, self.size) + self.influence @ on_coef

@@ -1,0 +1,118 @@
+"""Refits under resampling weights, and the spread of coefficients and curves among them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from riskset.arrays import Covariates, Flags, Floats
+from riskset.errors import RisksetError
+from riskset.inference.coefficients import Coefficients, Status, Statuses
+from riskset.inference.curves import blocks
+from riskset.inference.resampling import Multipliers, Resampling
+from riskset.inference.spread import Spread, require_replication
+
+_MOST_FAILED = 0.05
+_MOST_INFINITE = 0.025  # a 95% limit lies among the infinite replicates beyond this share
+
+Refit = Callable[[Floats], tuple[Floats, Statuses, Flags]]
+"""(b, n) multipliers to coefficients (b, q), their status (b, q) and success (b,)."""
+
+
+def _refit_batch(
+    refit: Refit, multipliers: Multipliers, numbers: range
+) -> tuple[Floats, Statuses, Flags]:
+    return refit(multipliers.draw(numbers))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Replicates:
+    multipliers: Multipliers
+    coef: Floats
+    """(B, q), finite where the refit succeeded."""
+    status: Statuses
+    succeeded: Flags
+
+    @classmethod
+    def run(
+        cls, refit: Refit, multipliers: Multipliers, resampling: Resampling, seconds_each: float
+    ) -> Self:
+        """`refit` should release the GIL, and must pickle in order to run on a cluster."""
+        work = partial(_refit_batch, refit, multipliers)
+        coef, status, succeeded = resampling.replicate(
+            work, seconds_each, multipliers.n_rows, multipliers.scheme
+        )
+        result = cls(multipliers=multipliers, coef=coef, status=status, succeeded=succeeded)
+        if result.n_failed > _MOST_FAILED * len(coef):
+            raise RisksetError(
+                f"{result.n_failed} of {len(coef)} {multipliers.scheme} resamples could not be "
+                f"fitted, and the limit is {_MOST_FAILED:.0%}. The data hold too few events for "
+                "this model: use fewer terms, or another method."
+            )
+        return result
+
+    @property
+    def n_failed(self) -> int:
+        return int(np.count_nonzero(~self.succeeded))
+
+    def describe(self) -> str:
+        failed = f", of which {self.n_failed} failed" if self.n_failed else ""
+        return f"{len(self.coef):,} resamples{failed}"
+
+    def coefficients(self, coef: Floats, status: Statuses) -> Coefficients:
+        """The table for the estimate `coef`, whose own status is `status`."""
+        status = status.copy()
+        infinite = self.status[self.succeeded] == Status.INFINITE
+        unbounded = infinite.mean(axis=0) > _MOST_INFINITE
+        status[unbounded & (status == Status.ESTIMATED)] = Status.UNBOUNDED
+        columns = np.flatnonzero(status == Status.ESTIMATED)
+        values = self.coef[np.ix_(self.succeeded, columns)]
+        # Where a solver left an infinite coefficient is arbitrary: count it as the most extreme.
+        finite = np.where(infinite[:, columns], coef[columns], values)
+        values = np.clip(values, finite.min(axis=0), finite.max(axis=0))
+        values -= values.mean(axis=0)
+        return Coefficients.of(coef, status, values.T @ values / (len(values) - 1))
+
+
+ReplicateCumhaz = Callable[[Floats, Floats, Covariates, Floats], Floats]
+"""Coefficients (b, q), multipliers (b, n), rows and times to cumulative hazards (b, m, T)."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ResampledSpread(Spread):
+    """Each replicate's baseline is made again from its coefficients and weights, in batches."""
+
+    replicates: Replicates
+    cumhaz: ReplicateCumhaz
+    estimate: Callable[[Covariates, Floats], Floats]
+    """The fit's own cumulative hazards, held level past the horizon."""
+    lone_strata: Flags | None = None
+
+    def deviations(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
+        require_replication(rows, self.lone_strata, 'Use method="asymptotic".')
+        replicates, estimate = self.replicates, self.estimate(rows, times)
+        numbers = range(len(replicates.coef))
+        for batch in blocks(len(numbers), 8 * max(replicates.multipliers.n_rows, estimate.size)):
+            kept = replicates.succeeded[batch]
+            if kept.any():
+                multipliers = replicates.multipliers.draw(numbers[batch])[kept]
+                yield self.cumhaz(replicates.coef[batch][kept], multipliers, rows, times) - estimate
+
+    def variance(self, rows: Covariates, times: Floats) -> Floats:
+        total, squares = np.zeros((2, len(rows), times.shape[1]))
+        for batch in self.deviations(rows, times):
+            total += batch.sum(axis=0)
+            squares += np.einsum("bit,bit->it", batch, batch)
+        count = np.count_nonzero(self.replicates.succeeded)
+        return np.maximum(squares - total**2 / count, 0) / (count - 1)
+
+    def loadings(self, rows: Covariates, times: Floats, weights: Floats, pooled: bool) -> Floats:
+        def combine(batch: Floats) -> Floats:
+            if pooled:
+                return np.tensordot(weights, batch, ((1, 2), (1, 2)))
+            return (weights.transpose(1, 0, 2) @ batch.transpose(1, 2, 0)).transpose(1, 0, 2)
+
+        sums = np.concatenate([combine(batch) for batch in self.deviations(rows, times)], axis=-1)
+        return (sums - sums.mean(axis=-1, keepdims=True)) / np.sqrt(sums.shape[-1] - 1)  # type: ignore[no-any-return]

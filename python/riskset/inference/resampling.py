@@ -1,0 +1,146 @@
+"""Seeded resampling weights, and batches of work over them on threads or a joblib backend."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from riskset.arguments import check_choice, check_count
+from riskset.arrays import Codes, Floats, Sample
+from riskset.errors import RisksetError
+from riskset.threads import one_blas_thread
+
+SCHEMES = ("bootstrap", "perturbation")
+
+_LARGEST_MATCHED_SET = 10
+_BATCH_SECONDS = 0.04  # long enough to hide the dispatch, short enough for Ctrl-C
+_BATCH_CELLS = 1 << 19
+
+_Task = TypeVar("_Task")
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """The settings that everything which resamples takes."""
+
+    n_resamples: int = 2000
+    seed: int = 0
+    n_jobs: int = -1
+    progress: bool | None = None
+
+    def __post_init__(self) -> None:
+        limits = {"n_resamples": (2, 1_000_000), "seed": (0, 2**63 - 1), "n_jobs": (-4096, 4096)}
+        for name, (lowest, highest) in limits.items():
+            object.__setattr__(self, name, check_count(name, getattr(self, name), lowest, highest))
+        if self.n_jobs == 0:
+            raise RisksetError("n_jobs cannot be 0; use 1 for one core or -1 for all.")
+        check_choice("progress", self.progress, (None, True, False))
+
+    def map(
+        self,
+        work: Callable[[_Task], _Result],
+        tasks: Sequence[_Task],
+        label: str,
+        sizes: Sequence[int] | None = None,
+    ) -> Iterator[_Result]:
+        """`work(task)` for each task, in order. The bar advances by each task's size."""
+        from joblib import Parallel, delayed
+        from tqdm.auto import tqdm
+
+        sizes = sizes or [1] * len(tasks)
+        watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+        shown = watched if self.progress is None else self.progress
+        delay = 0 if self.progress else 1
+        n_jobs = self.n_jobs if len(tasks) > 1 else 1
+        bar = tqdm(total=sum(sizes), desc=label, disable=not shown, delay=delay, leave=False)
+        with one_blas_thread(), bar:
+            parallel = Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator")
+            results = parallel(delayed(_on_one_thread)(work, task) for task in tasks)
+            for result, size in zip(results, sizes, strict=True):
+                bar.update(size)
+                yield result
+
+    def replicate(
+        self, work: Callable[[range], tuple[Any, ...]], seconds_each: float, rows: int, label: str
+    ) -> tuple[Any, ...]:
+        """Run `work` on batches of replicate numbers, and join each of the arrays it returns.
+
+        `seconds_each` is a rough cost, worked out from the data's size and never timed, so that
+        the batches are the same on every machine and for every `n_jobs`.
+        """
+        size = max(1, int(min(_BATCH_SECONDS / seconds_each, _BATCH_CELLS / rows, 250)))
+        numbers = range(self.n_resamples)
+        batches = [numbers[start : start + size] for start in numbers[::size]]
+        results = self.map(work, batches, label, [len(batch) for batch in batches])
+        return tuple(np.concatenate(parts) for parts in zip(*results, strict=True))
+
+
+def _on_one_thread(work: Callable[[_Task], _Result], task: _Task) -> _Result:
+    with one_blas_thread():  # a remote worker has its own BLAS
+        return work(task)
+
+
+def resampling_units(sample: Sample) -> Codes | None:
+    """Each row's independent unit: its cluster, else its matched set. None where rows are units."""
+    if sample.cluster is not None or sample.strata is None:
+        return sample.cluster
+    is_small = np.bincount(sample.strata) <= _LARGEST_MATCHED_SET
+    in_small = is_small[sample.strata]
+    if in_small.mean() < 0.5 or np.count_nonzero(is_small) < 2 * _LARGEST_MATCHED_SET:
+        return None
+    starts = ~in_small | (np.diff(sample.strata, prepend=-1) != 0)
+    return np.cumsum(starts, dtype=np.int32) - 1
+
+
+def weights_are_counts(sample: Sample) -> bool:
+    """As in R, whole-number weights without clusters stand for that many subjects."""
+    weights = sample.weights
+    return sample.cluster is None and (weights is None or bool((weights % 1 == 0).all()))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Multipliers:
+    """Resampling weights of mean 1, which multiply the case weights.
+
+    A replicate's weights depend on its number and the seed alone, so they are made again when
+    needed and never stored.
+    """
+
+    scheme: str
+    seed: int
+    n_rows: int
+    units: Codes | None = None
+    counts: Floats | None = None
+    """How many subjects each row stands for."""
+
+    @classmethod
+    def of(cls, sample: Sample, scheme: str, seed: int, counted: bool | None = None) -> Self:
+        units = resampling_units(sample)
+        counted = weights_are_counts(sample) if counted is None else counted
+        counts = sample.weights if counted and units is None else None
+        return cls(scheme=scheme, seed=seed, n_rows=len(sample), units=units, counts=counts)
+
+    def draw(self, numbers: range) -> Floats:
+        """(len(numbers), n), for consecutive replicate numbers."""
+        if self.counts is not None:
+            return np.array([self._draw_counted(self.counts, number) for number in numbers])
+        n_units = self.n_rows if self.units is None else int(self.units.max()) + 1
+        bits = np.random.PCG64(self.seed)
+        bits.advance(numbers.start * n_units)
+        uniform = np.random.Generator(bits).random((len(numbers), n_units))
+        if self.scheme == "perturbation":
+            weights = -np.log(uniform + 2.0**-54)
+        else:
+            picks = (uniform * n_units).astype(np.intp) + n_units * np.arange(len(numbers))[:, None]
+            weights = np.bincount(picks.ravel(), minlength=picks.size).astype(np.float64)
+            weights = weights.reshape(picks.shape)
+        return weights if self.units is None else weights.take(self.units, axis=1)
+
+    def _draw_counted(self, counts: Floats, number: int) -> Floats:
+        generator = np.random.default_rng([self.seed, number])
+        if self.scheme == "perturbation":
+            return generator.gamma(counts) / counts
+        return generator.multinomial(int(counts.sum()), counts / counts.sum()) / counts

@@ -1,0 +1,92 @@
+"""Curves averaged over a cohort under each setting of one variable, and their differences."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from riskset.arrays import Codes, Covariates, Floats
+from riskset.inference.coefficients import critical_value
+from riskset.inference.curves import Curves, blocks
+from riskset.inference.intervals import Intervals, survival_limits
+from riskset.inference.noise import sum_by
+from riskset.inference.spread import Spread
+
+_MOST_POINTS = 512
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Cohorts:
+    """The same subjects under each level of a variable, the reference first."""
+
+    levels: Sequence[Any]
+    rows: Sequence[Covariates]
+    weights: Floats
+    counted: bool = True
+    """Whether the weights are numbers of subjects."""
+    cluster: Codes | None = None
+
+
+def _integration_rule(curves: Sequence[Curves], times: Floats) -> tuple[Floats, Floats]:
+    """Points (G,) and widths (T, G) that give the area under the curves up to each time.
+
+    Exact where the curves have few knots between them; otherwise the midpoint rule.
+    """
+    edges = np.append(np.linspace(0, times.max(), _MOST_POINTS), times)
+    if all(len(part) * part.most_knots <= 1 << 22 for part in curves):
+        knots = np.unique(np.concatenate([part.knots().ravel() for part in curves]))
+        if np.count_nonzero(knots < times.max()) <= 4 * _MOST_POINTS:
+            edges = np.concatenate([[0], knots, times])
+    edges = np.unique(np.clip(edges, 0, max(times.max(), 0)))
+    return (edges[1:] + edges[:-1]) / 2, np.diff(edges) * (edges[1:] <= times[:, None])
+
+
+def standardise(
+    curves_of: Callable[[Covariates], Curves],
+    spread: Spread,
+    cohorts: Cohorts,
+    what: str,
+    times: Floats,
+    level: float,
+) -> tuple[Intervals, Intervals]:
+    """The (L, T) averages of survival or restricted means, and each less the first.
+
+    The variance includes that of having sampled the cohort's subjects.
+    """
+    all_curves, weights = [curves_of(cohort) for cohort in cohorts.rows], cohorts.weights
+    points, widths = times, np.eye(len(times))
+    if what == "rmst":
+        points, widths = _integration_rule(all_curves, times)
+    share = weights / weights.sum()
+    values = np.empty((len(weights), len(all_curves), len(times)))
+    model_errors = []
+    for setting, (cohort, curves) in enumerate(zip(cohorts.rows, all_curves, strict=True)):
+        errors = np.zeros((len(times), 1))
+        for block in blocks(len(cohort), widths.size):
+            part = curves.take(block)
+            survival = np.exp(-part.held_cumhaz(points[None]))
+            unknown = part.beyond(times[None])
+            values[block, setting] = np.where(unknown, np.nan, survival @ widths.T)
+            slopes = -(share[block, None] * survival) * widths[:, None, :]
+            errors = errors + spread.loadings(cohort.take(block), points[None], slopes, pooled=True)
+        model_errors.append(errors)
+
+    means = np.tensordot(share, values, 1)
+    row_scale = share / np.sqrt(weights) if cohorts.counted else share
+    cohort_errors = sum_by(
+        cohorts.cluster, row_scale[:, None] * (values - means).reshape(len(share), -1)
+    )
+    loadings = np.concatenate([model_errors, cohort_errors.T.reshape(*means.shape, -1)], axis=-1)
+    z = critical_value(level)
+
+    def wald(estimate: Floats, errors: Floats) -> Intervals:
+        se = np.linalg.norm(errors, axis=-1)
+        return Intervals(estimate, se, estimate - z * se, estimate + z * se)
+
+    averages = wald(means, loadings)
+    if what == "survival":
+        with np.errstate(divide="ignore", invalid="ignore"):
+            cumhaz = np.maximum(-np.log(means), 0)
+            averages = survival_limits(cumhaz, averages.se / means, z, z, "log-log")
+    return averages, wald(means - means[0], loadings - loadings[0])

@@ -1,0 +1,159 @@
+"""Intervals as the labelled tables that `confint` and `contrast` return."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import ndtr
+
+from riskset.arguments import (
+    check_choice,
+    check_level,
+    check_numbers,
+    check_result_size,
+    check_times,
+)
+from riskset.arrays import Covariates, Flags, Floats
+from riskset.errors import RisksetError
+from riskset.inference import intervals
+from riskset.inference.coefficients import Coefficients
+from riskset.inference.curves import Curves
+from riskset.inference.intervals import Intervals
+from riskset.inference.spread import Spread
+
+CURVE_QUANTITIES = ("survival", "rmst", "quantile")
+
+_COEFFICIENT_COLUMNS = pd.Index(
+    ["estimate", "se", "z", "p", "lower", "upper", "ratio", "ratio_lower", "ratio_upper"]
+)
+
+
+def fill_rows(values: Floats, complete: Flags | None) -> Floats:
+    """The values of the complete rows in their places, and NaN for the other rows."""
+    if complete is None or complete.all():
+        return values
+    result = np.full((len(complete), *values.shape[1:]), np.nan)
+    result[complete] = values
+    return result
+
+
+def long_table(
+    label_name: str, labels: "pd.Index[Any]", point_name: str, points: Floats, **columns: Floats
+) -> pd.DataFrame:
+    """A row for each label and point, from (labels, points) matrices."""
+    keys = {
+        label_name: labels.to_flat_index().repeat(len(points)),
+        point_name: np.tile(points, len(labels)),
+    }
+    return pd.DataFrame(keys | {name: values.ravel() for name, values in columns.items()})
+
+
+def coefficient_table(
+    coefficients: Coefficients,
+    index: "pd.Index[Any]",
+    level: float,
+    ratio_sign: int,
+    adjust: str | None,
+) -> pd.DataFrame:
+    estimate, (lower, upper) = coefficients.estimate, coefficients.limits(level)
+    logs = [estimate, lower, upper] if ratio_sign > 0 else [-estimate, -upper, -lower]
+    with np.errstate(over="ignore"):
+        ratios = np.exp(logs)
+    values = [estimate, coefficients.se, coefficients.z, coefficients.p, lower, upper, *ratios]
+    table = pd.DataFrame(np.array(values).T, index, _COEFFICIENT_COLUMNS.copy(), copy=False)
+    if adjust is not None:
+        table["p_adjusted"] = coefficients.adjusted_p(adjust)
+    return table
+
+
+@dataclass(frozen=True, eq=False)
+class CurveQuestion:
+    """The checked arguments of `confint` for a quantity read off survival curves."""
+
+    what: str
+    points: Floats
+    level: float
+    transform: str
+    band: bool
+
+    @classmethod
+    def of(
+        cls,
+        what: str,
+        times: ArrayLike | None,
+        probs: ArrayLike | None,
+        level: float,
+        transform: str,
+        band: bool,
+    ) -> Self:
+        check_choice("what", what, CURVE_QUANTITIES)
+        if band and what != "survival":
+            raise RisksetError(f'band=True is for confint("survival"), not for {what!r}.')
+        if (times if what == "quantile" else probs) is not None:
+            raise RisksetError('confint("quantile") takes probs=; the others take times=.')
+        if what == "quantile":
+            points = check_numbers("probs", 0.5 if probs is None else probs)
+            if ((points <= 0) | (points >= 1)).any():
+                raise RisksetError("probs must lie between 0 and 1; 0.5 is the median.")
+        elif times is None:
+            raise RisksetError(f"confint({what!r}) needs times=, such as times=[180, 365].")
+        else:
+            points = check_times(times)
+        transform = check_choice("transform", transform, intervals.TRANSFORMS)
+        return cls(what, np.sort(points), check_level(level), transform, bool(band))
+
+    def answer(self, curves: Curves, spread: Spread, rows: Covariates) -> Intervals:
+        if not len(rows):
+            return Intervals(*np.empty((4, 0, len(self.points))))
+        if self.what == "survival":
+            return intervals.survival_intervals(
+                curves, spread, rows, self.points[None], self.level, self.transform, self.band
+            )
+        if self.what == "rmst":
+            return intervals.restricted_mean_intervals(
+                curves, spread, rows, self.points[None], self.level
+            )
+        return intervals.quantile_intervals(
+            curves, spread, rows, self.points, self.level, self.transform
+        )
+
+    def table(
+        self,
+        curves: Curves,
+        spread: Spread,
+        rows: Covariates,
+        labels: "pd.Index[Any]",
+        complete: Flags | None = None,
+        label_name: str = "row",
+    ) -> pd.DataFrame:
+        check_result_size(len(labels), 6 * len(self.points))
+        answer = self.answer(curves, spread, rows)._asdict()
+        columns = {name: fill_rows(values, complete) for name, values in answer.items()}
+        point_name = "prob" if self.what == "quantile" else "time"
+        return long_table(label_name, labels, point_name, self.points, **columns)
+
+
+def contrast_table(
+    levels: Sequence[Any], times: Floats, averages: Intervals, differences: Intervals
+) -> pd.DataFrame:
+    """The first level is the reference, and has no interval for its difference from itself."""
+    others = np.arange(len(levels)) > 0
+    se = np.where(differences.se > 0, differences.se, np.nan)
+    compared = {
+        "difference_se": differences.se,
+        "difference_lower": differences.lower,
+        "difference_upper": differences.upper,
+        "p": 2 * ndtr(-np.abs(differences.estimate / se)),
+    }
+    return long_table(
+        "level",
+        pd.Index(list(levels)),
+        "time",
+        times,
+        **averages._asdict(),
+        difference=differences.estimate,
+        **{name: fill_rows(values[1:], others) for name, values in compared.items()},
+    )

@@ -1,0 +1,1 @@
+"""A fitting function and its fit class for each model, with the estimation beside it."""

@@ -1,0 +1,73 @@
+"""The cohort of a contrast, with one variable set to each of its levels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskset.arguments import check_result_size
+from riskset.errors import RisksetError
+from riskset.formula import ModelFrame, as_frame
+from riskset.inference.resampling import weights_are_counts
+from riskset.inference.standardise import Cohorts
+from riskset.report.numbers import listed
+
+_MOST_NUMERIC_LEVELS = 10
+
+
+def _levels(frame: ModelFrame, column: "pd.Series[Any]", values: Sequence[Any] | None) -> list[Any]:
+    if values is not None:
+        if not pd.api.types.is_list_like(values) or not len(values) or pd.isna(list(values)).any():
+            raise RisksetError("values must list the levels to compare, the reference first.")
+        return list(values)
+    levels = frame.design.levels(str(column.name))
+    if levels is not None:
+        return list(levels)
+    distinct = np.unique(column)
+    if len(distinct) > _MOST_NUMERIC_LEVELS:
+        raise RisksetError(
+            f"{column.name!r} takes {len(distinct):,} values. Choose those to compare with "
+            "values=[...], the reference first."
+        )
+    return distinct.tolist()  # type: ignore[no-any-return]
+
+
+def cohorts_by_level(
+    frame: ModelFrame,
+    variable: str,
+    values: Sequence[Any] | None,
+    newdata: Any,
+    counted: bool | None,
+) -> Cohorts:
+    table, sample = frame.variables(), frame.sample
+    if not isinstance(variable, str) or variable not in table:
+        raise RisksetError(
+            f"{variable!r} is not a column on the formula's right side, which uses "
+            f"{listed(map(str, table.columns)) or 'none'}."
+        )
+    levels = _levels(frame, table[variable], values)
+    if newdata is not None:
+        table = as_frame(newdata)
+    elif sample.start is not None:
+        raise RisksetError(
+            "Start-stop rows may be episodes and not subjects, so they are no cohort to average "
+            "over. Pass newdata= with one row for each subject."
+        )
+    check_result_size(len(table), len(levels) * sample.x.shape[1])
+    settings = [frame.design.covariates(table.assign(**{variable: level})) for level in levels]
+    if not len(table) or not all(setting.complete.all() for setting in settings):
+        raise RisksetError(
+            f"The cohort is empty or has missing values with {variable!r} set to "
+            f"{listed(map(str, levels))}. Drop the incomplete rows from newdata."
+        )
+    rows = [setting.covariates for setting in settings]
+    if newdata is not None:
+        return Cohorts(levels=levels, rows=rows, weights=np.ones(len(table)))
+    return Cohorts(
+        levels=levels,
+        rows=rows,
+        weights=sample.in_input_order(sample.case_weights),
+        counted=weights_are_counts(sample) if counted is None else counted,
+        cluster=None if sample.cluster is None else sample.in_input_order(sample.cluster),
+    )

@@ -1,0 +1,113 @@
+"""The maximum partial likelihood estimate, its variances and its refits, on arrays."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import chdtrc
+
+from riskset._core import cox
+from riskset.arrays import Flags, Floats, Indices, Sample
+from riskset.inference.baseline import risk_sets
+from riskset.inference.coefficients import Status, Statuses
+from riskset.inference.noise import sum_by
+from riskset.inference.replicates import Replicates
+from riskset.inference.resampling import Multipliers, Resampling
+from riskset.models.cox.hazards import TIES, ProportionalHazards, pick_columns
+
+
+class ChiSquare(NamedTuple):
+    chisq: float
+    df: int
+
+    @property
+    def p(self) -> float:
+        return float(chdtrc(self.df, max(self.chisq, 0)))
+
+
+def generalised_inverse(matrix: Floats) -> Floats:
+    """Of a symmetric matrix, with its rank judged after scaling, so that units do not matter."""
+    scale = np.sqrt(np.maximum(np.diag(matrix), 0))
+    scale[scale == 0] = 1
+    scales = np.outer(scale, scale)
+    values, vectors = np.linalg.eigh(matrix / scales)
+    kept = values > 1e-14 * values.max(initial=0)
+    root = vectors[:, kept] / np.sqrt(values[kept])
+    return root @ root.T / scales  # type: ignore[no-any-return]
+
+
+def quadratic_form(vector: Floats, covariance: Floats) -> float:
+    return float(vector @ generalised_inverse(covariance) @ vector)
+
+
+def _refit(
+    sample: Sample,
+    columns: Indices,
+    hazards: ProportionalHazards,
+    start: Floats,
+    multipliers: Floats,
+) -> tuple[Floats, Statuses, Flags]:
+    coef = np.zeros((len(multipliers), len(start)))
+    status = np.full(coef.shape, Status.ALIASED, np.int8)
+    coef[:, columns], status[:, columns], converged = cox.refit(
+        risk_sets(sample),
+        TIES[hazards.ties],
+        pick_columns(sample.x, columns),
+        sample.offset,
+        multipliers * sample.case_weights,
+        start[columns],
+    )
+    return coef, status, converged
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CoxEstimate:
+    hazards: ProportionalHazards
+    status: Statuses
+    inverse_information: Floats
+    """Among `columns`."""
+    loglik: float
+    null_loglik: float
+    score_test: float
+    converged: bool
+
+    @classmethod
+    def of(cls, sample: Sample, ties: str, n_strata: int = 1) -> Self:
+        fit = cox.maximise(risk_sets(sample), TIES[ties], sample.x, sample.offset, sample.weights)
+        columns = np.flatnonzero(fit.status != Status.ALIASED)
+        return cls(
+            hazards=ProportionalHazards.of(sample, fit.coef, ties, n_strata),
+            status=fit.status,
+            inverse_information=generalised_inverse(fit.information[np.ix_(columns, columns)]),
+            loglik=fit.loglik,
+            null_loglik=fit.start_loglik,
+            score_test=fit.score_test,
+            converged=fit.converged,
+        )
+
+    @property
+    def columns(self) -> Indices:
+        """Those that are not aliased."""
+        return np.flatnonzero(self.status != Status.ALIASED)
+
+    def influence(self, sample: Sample) -> Floats:
+        """Each cluster's (or row's) first-order effect on the coefficients of `columns`."""
+        x = pick_columns(sample.x, self.columns)
+        scores = sum_by(sample.cluster, self.hazards.likelihood(sample).score_residuals(x))
+        return scores @ self.inverse_information
+
+    def robust_score_test(self, sample: Sample) -> float:
+        offset = np.zeros(len(sample)) if sample.offset is None else sample.offset
+        null = cox.Likelihood(risk_sets(sample), TIES[self.hazards.ties], offset, sample.weights)
+        scores = sum_by(sample.cluster, null.score_residuals(pick_columns(sample.x, self.columns)))
+        return quadratic_form(scores.sum(axis=0), scores.T @ scores)
+
+    def replicates(
+        self, sample: Sample, multipliers: Multipliers, resampling: Resampling
+    ) -> Replicates:
+        # A refit must run up to an infinite coefficient again in order to find it infinite.
+        start = np.where(self.status == Status.INFINITE, 0, self.hazards.coef)
+        refit = partial(_refit, sample, self.columns, self.hazards, start)
+        n, p = sample.x.shape
+        return Replicates.run(refit, multipliers, resampling, n * (50 + p * (5 + p / 6)) * 1e-9)

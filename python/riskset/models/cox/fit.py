@@ -1,0 +1,189 @@
+"""`coxph` and its fit."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from riskset.arguments import check_choice
+from riskset.arrays import Covariates, Floats
+from riskset.errors import RisksetError, warn
+from riskset.formula import model_frame
+from riskset.inference.coefficients import Coefficients, Status
+from riskset.inference.curves import Curves
+from riskset.inference.replicates import Replicates
+from riskset.inference.resampling import Multipliers, Resampling, weights_are_counts
+from riskset.inference.spread import Spread
+from riskset.metrics.concordance import Concordance, concordance
+from riskset.models.cox.estimate import ChiSquare, CoxEstimate, quadratic_form
+from riskset.models.cox.hazards import TIES
+from riskset.models.fit import Fit
+from riskset.report.numbers import format_p, listed
+from riskset.report.page import Table
+from riskset.report.summary import Commentary
+from riskset.threads import one_blas_thread
+
+_MOST_COEFFICIENTS = 5000
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class CoxFit(Fit):
+    """The result of `coxph`."""
+
+    estimate: CoxEstimate
+    robust: bool
+
+    @property
+    def concordance(self) -> Concordance:
+        """Harrell's concordance on the training rows, as `.estimate` and `.se`."""
+        sample = self._rows("concordance").sample
+        return self._cached(
+            "concordance", lambda: concordance(sample, self._linear_predictor(sample))
+        )
+
+    @property
+    def _title(self) -> str:
+        return f"Cox proportional hazards model ({self.estimate.hazards.ties.title()} ties)"
+
+    @property
+    def _event_times(self) -> Floats:
+        return np.unique(self.estimate.hazards.baseline.times)
+
+    @property
+    def _weights_are_counts(self) -> bool:
+        return not self.robust
+
+    def _linear_predictor(self, rows: Covariates) -> Floats:
+        return self.estimate.hazards.linear_predictor(rows)
+
+    def _curves(self, rows: Covariates, method: str) -> Curves:
+        return self.estimate.hazards.curves(rows)
+
+    def _replicates(self, scheme: str) -> Replicates:
+        sample = self._rows("Resampling").sample
+        counted = weights_are_counts(sample) and not self.robust
+        multipliers = Multipliers.of(sample, scheme, self.resampling.seed, counted)
+        return self._cached(
+            ("replicates", scheme),
+            lambda: self.estimate.replicates(sample, multipliers, self.resampling),
+        )
+
+    def _make_coefficients(self, method: str) -> Coefficients:
+        estimate = self.estimate
+        if method != "asymptotic":
+            return self._replicates(method).coefficients(estimate.hazards.coef, estimate.status)
+        covariance = estimate.inverse_information
+        if self.robust:
+            influence = estimate.influence(self._rows("The robust variance").sample)
+            covariance = influence.T @ influence
+        finite = estimate.status[estimate.columns] == Status.ESTIMATED
+        return Coefficients.of(
+            estimate.hazards.coef, estimate.status, covariance[finite][:, finite]
+        )
+
+    def _make_spread(self, method: str) -> Spread:
+        estimate, sample = self.estimate, self._rows("An interval").sample
+        if method != "asymptotic":
+            return estimate.hazards.resampled_spread(sample, self._replicates(method))
+        return estimate.hazards.asymptotic_spread(
+            sample,
+            estimate.columns,
+            self.resampling,
+            covariance=estimate.inverse_information,
+            influence=estimate.influence(sample) if self.robust else None,
+        )
+
+    def _global_tests(self, method: str) -> dict[str, ChiSquare]:
+        estimate, coefficients = self.estimate, self._coefficients(method)
+        df, finite = len(estimate.columns), coefficients.status == Status.ESTIMATED
+        assert coefficients.covariance is not None
+        wald = quadratic_form(coefficients.estimate[finite], coefficients.covariance)
+        tests = {
+            "Likelihood ratio test": ChiSquare(2 * (estimate.loglik - estimate.null_loglik), df),
+            "Wald test": ChiSquare(wald if finite.sum() == df else np.nan, df),
+            "Score (logrank) test": ChiSquare(estimate.score_test, df),
+        }
+        if self.robust:
+            sample = self._rows("The robust score test").sample
+            tests["Robust score test"] = ChiSquare(estimate.robust_score_test(sample), df)
+        return tests
+
+    def _comment(self, method: str) -> Commentary:
+        detail = "robust" if self.robust else "model-based"
+        if method != "asymptotic":
+            detail = self._replicates(method).describe()
+        notes = [f"Standard errors and intervals: {method} ({detail})."]
+        if not len(self.estimate.columns):
+            return Commentary([f"Null model, log likelihood = {self.loglik:.3f}"])
+        if self.robust:
+            notes.append(
+                "The likelihood ratio and score tests assume independent, unweighted subjects; "
+                "the Wald and robust score tests do not."
+            )
+        tests = self._global_tests(method)
+        columns = {
+            "chisq": ["NA" if np.isnan(t.chisq) else f"{t.chisq:.2f}" for t in tests.values()],
+            "df": [str(test.df) for test in tests.values()],
+            "p": [format_p(test.p) for test in tests.values()],
+        }
+        agreement = (
+            f"Concordance = {self.concordance.estimate:.3f} (se = {self.concordance.se:.3f})"
+        )
+        return Commentary([], [[agreement], Table(list(tests), columns)], notes)
+
+
+@one_blas_thread()
+def coxph(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    na_action: str = "omit",
+    ties: str = "efron",
+    robust: bool | None = None,
+    n_resamples: int = 2000,
+    seed: int = 0,
+    n_jobs: int = -1,
+    progress: bool | None = None,
+) -> CoxFit:
+    """Fit a Cox proportional hazards model.
+
+    `weights` is a column name or an array. `ties` is "efron" or "breslow". As in R, the variance is
+    robust by default with `cluster()` or with weights that are not whole numbers. The last four
+    arguments apply to bootstrap and perturbation intervals and to bands.
+
+    >>> import riskset as rs
+    >>> fit = rs.coxph("Surv(time, status) ~ age + sex + ph.ecog", rs.datasets.load("lung"))
+    >>> fit.coef.round(4).to_dict()
+    {'age': 0.0111, 'sex': -0.5526, 'ph.ecog': 0.4637}
+    """
+    check_choice("ties", ties, TIES)
+    check_choice("robust", robust, (None, True, False))
+    resampling = Resampling(n_resamples, seed, n_jobs, progress)
+    frame = model_frame(formula, data, weights=weights, na_action=na_action)
+    sample, names = frame.sample, frame.design.names
+    if len(names) > _MOST_COEFFICIENTS:
+        raise RisksetError(
+            f"The formula gives {len(names):,} coefficients, and coxph's limit is "
+            f"{_MOST_COEFFICIENTS:,}. Use adaptive_coxnet or coxnet, or strata() for a factor."
+        )
+    if sample.cluster is not None and robust is False:
+        raise RisksetError("cluster() asks for the robust variance; drop it or robust=False.")
+    estimate = CoxEstimate.of(sample, ties, len(frame.design.strata_labels))
+    infinite = [names[column] for column in np.flatnonzero(estimate.status == Status.INFINITE)]
+    if infinite:
+        warn(
+            f"Infinite coefficient for {listed(infinite)}: the likelihood has no maximum, as when "
+            "a group has no events or a covariate orders them perfectly. Merge rare levels, drop "
+            "the term, or use adaptive_coxnet."
+        )
+    if not estimate.converged:
+        warn("coxph did not converge. Check for extreme covariate values or too many terms.")
+    return CoxFit(
+        **Fit._fields_from(frame),
+        loglik=estimate.loglik,
+        converged=estimate.converged,
+        resampling=resampling,
+        estimate=estimate,
+        robust=not weights_are_counts(sample) if robust is None else robust,
+    )

@@ -1,0 +1,131 @@
+"""Proportional hazards at given coefficients: curves and their spread, for every Cox-type fit."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from riskset._core import cox
+from riskset.arrays import Covariates, Floats, Indices, Sample
+from riskset.inference.asymptotic import AsymptoticSpread
+from riskset.inference.baseline import Baseline, risk_sets
+from riskset.inference.curves import ScaledCurves, relative_risk
+from riskset.inference.noise import IndependentNoise, InfluenceNoise, Noise, lone_strata
+from riskset.inference.replicates import Replicates, ResampledSpread
+from riskset.inference.resampling import Resampling
+
+TIES = cox.Ties.__members__
+
+
+def pick_columns(x: Floats, columns: Indices) -> Floats:
+    """Ascending `columns` of x, row-major, with no copy when they are all of them."""
+    return x if len(columns) == x.shape[1] else x.take(columns, axis=1)
+
+
+def _log_risk(rows: Covariates, coef: Floats, offset_center: float) -> Floats:
+    """(m,) for one vector of coefficients, or (b, m) for b of them."""
+    used = np.flatnonzero(np.atleast_2d(coef).any(axis=0))
+    if 8 * len(used) < coef.shape[-1]:
+        values = coef[..., used] @ rows.x[:, used].T
+    else:
+        values = coef @ rows.x.T
+    return values if rows.offset is None else values + (rows.offset - offset_center)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ProportionalHazards:
+    coef: Floats
+    """Finite: 0 where a coefficient is aliased or dropped."""
+    ties: str
+    offset_center: float
+    baseline: Baseline
+    """At the design's centre and the mean offset."""
+
+    @classmethod
+    def of(cls, sample: Sample, coef: Floats, ties: str, n_strata: int = 1) -> Self:
+        """With the Breslow or Efron baseline that `sample` gives at `coef`."""
+        sets, offset = risk_sets(sample), sample.offset
+        center = 0.0 if offset is None else float(np.average(offset, weights=sample.weights))
+        eta = _log_risk(sample, coef, center)
+        jumps = cox.hazards(sets, TIES[ties], eta[None], sample.case_weights[None])[0]
+        baseline = Baseline.on(sample, sets, jumps, n_strata)
+        return cls(coef=coef, ties=ties, offset_center=center, baseline=baseline)
+
+    def linear_predictor(self, rows: Covariates) -> Floats:
+        """As in R: centred covariates, and the offset as it is."""
+        return _log_risk(rows, self.coef, 0.0)
+
+    def curves(self, rows: Covariates) -> ScaledCurves:
+        risk = relative_risk(_log_risk(rows, self.coef, self.offset_center))
+        return ScaledCurves(self.baseline, risk, rows.strata)
+
+    def likelihood(self, sample: Sample, knot_weights: Floats | None = None) -> cox.Likelihood:
+        """The partial likelihood here, for its value, derivatives and residuals."""
+        eta = _log_risk(sample, self.coef, self.offset_center)
+        return cox.Likelihood(risk_sets(sample), TIES[self.ties], eta, sample.weights, knot_weights)
+
+    def asymptotic_spread(
+        self,
+        sample: Sample,
+        columns: Indices,
+        resampling: Resampling,
+        *,
+        covariance: Floats | None = None,
+        influence: Floats | None = None,
+    ) -> AsymptoticSpread:
+        """The coefficients of `columns` vary, and the others are taken as known.
+
+        Pass their `covariance` for the model-based variance, or each cluster's (or row's)
+        `influence` on them for the robust one.
+        """
+        likelihood = self.likelihood(sample)
+        noise: Noise
+        if influence is not None:
+            noise = InfluenceNoise(
+                baseline=self.baseline,
+                sets=risk_sets(sample),
+                own=likelihood.event_influence(),
+                exposure=sample.case_weights * self.curves(sample).risk,
+                compensator=likelihood.hazard_variance(),
+                influence=influence,
+                cluster=sample.cluster,
+                strata=sample.strata,
+            )
+        else:
+            assert covariance is not None
+            variance = likelihood.hazard_variance()
+            noise = IndependentNoise(
+                baseline=self.baseline, jump_variance=variance, covariance=covariance
+            )
+        return AsymptoticSpread(
+            curves=self.curves,
+            noise=noise,
+            jump_slopes=likelihood.hazard_slopes(pick_columns(sample.x, columns)),
+            risk_gradient=lambda rows: pick_columns(rows.x, columns),
+            resampling=resampling,
+        )
+
+    def resampled_spread(self, sample: Sample, replicates: Replicates) -> ResampledSpread:
+        return ResampledSpread(
+            replicates=replicates,
+            cumhaz=partial(self._replicate_cumhaz, sample, risk_sets(sample)),
+            estimate=lambda rows, times: self.curves(rows).held_cumhaz(times),
+            lone_strata=lone_strata(sample.stratum_codes, replicates.multipliers.units),
+        )
+
+    def _replicate_cumhaz(
+        self,
+        sample: Sample,
+        sets: cox.RiskSets,
+        coef: Floats,
+        multipliers: Floats,
+        rows: Covariates,
+        times: Floats,
+    ) -> Floats:
+        eta = _log_risk(sample, coef, self.offset_center)
+        jumps = cox.hazards(sets, TIES[self.ties], eta, multipliers * sample.case_weights)
+        by_step = self.baseline.accumulate(jumps.T)
+        risk = relative_risk(_log_risk(rows, coef, self.offset_center))
+        values = risk.T[:, None, :] * by_step[self.baseline.locate(rows.strata, times)]
+        return np.moveaxis(values, 2, 0)

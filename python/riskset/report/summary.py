@@ -1,0 +1,92 @@
+"""The summary of a regression fit."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from riskset.inference.coefficients import Status, Statuses
+from riskset.report.numbers import counted, format_column, format_p, listed
+from riskset.report.page import Block, Page, Table
+
+_LONGEST_TABLE = 60
+_INSTEAD_OF_NUMBERS = {Status.ALIASED: "NA", Status.NOT_SELECTED: "not selected"}
+_EXPLANATIONS = {
+    Status.ALIASED: "Not estimable (constant, or a combination of earlier terms): {}.",
+    Status.INFINITE: "Infinite coefficient (the likelihood has no maximum): {}.",
+    Status.UNBOUNDED: "The data put no bound on: {}.",
+}
+
+
+@dataclass(frozen=True)
+class Commentary:
+    """What a summary says around its coefficient table."""
+
+    above: Sequence[str]
+    below: Sequence[Block] = ()
+    notes: Sequence[str] = ()
+    ratio_heading: str = "exp(coef)"
+
+
+def coefficient_labels(index: "pd.Index[str]") -> list[str]:
+    return [": ".join(label) if isinstance(label, tuple) else label for label in index]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary(Page):
+    """A fit's coefficient table in `table`; prints, renders in notebooks and exports.
+
+    >>> import riskset as rs
+    >>> summary = rs.coxph("Surv(time, status) ~ sex", rs.datasets.load("lung")).summary()
+    >>> summary.table[["ratio", "ratio_lower", "ratio_upper"]].round(2)
+         ratio  ratio_lower  ratio_upper
+    sex   0.59         0.42         0.82
+    """
+
+    table: pd.DataFrame
+    level: float
+    _status: Statuses
+    _comment: Callable[[], Commentary]
+
+    @cached_property
+    def _commentary(self) -> Commentary:
+        return self._comment()
+
+    def _blocks(self) -> list[Block]:
+        labels = np.array(coefficient_labels(self.table.index), dtype=object)
+        notes = [
+            explanation.format(listed(labels[self._status == status]))
+            for status, explanation in _EXPLANATIONS.items()
+            if (self._status == status).any()
+        ]
+        shown = np.ones(len(labels), bool)
+        if len(labels) > _LONGEST_TABLE and (self._status == Status.NOT_SELECTED).any():
+            shown = self._status != Status.NOT_SELECTED
+            hidden = counted(int((~shown).sum()), "coefficient")
+            notes.append(f"{hidden} not selected, and not shown; .table has them all.")
+        text = self._commentary
+        table = self._cells(list(labels[shown]), self.table[shown], self._status[shown])
+        return [text.above, table if shown.any() else (), *text.below, [*notes, *text.notes]]
+
+    def _cells(self, labels: list[str], table: pd.DataFrame, status: Statuses) -> Table:
+        level = f"{self.level:g}".removeprefix("0")
+        columns = {
+            "coef": format_column(table["estimate"]),
+            "se(coef)": format_column(table["se"]),
+            "z": ["NA" if np.isnan(z) else f"{z:.2f}" for z in table["z"]],
+            "Pr(>|z|)": [format_p(p) for p in table["p"]],
+        }
+        if "p_adjusted" in table:
+            columns["adjusted p"] = [format_p(p) for p in table["p_adjusted"]]
+        columns |= {
+            self._commentary.ratio_heading: format_column(table["ratio"]),
+            f"lower {level}": format_column(table["ratio_lower"]),
+            f"upper {level}": format_column(table["ratio_upper"]),
+        }
+        for kind, words in _INSTEAD_OF_NUMBERS.items():
+            for row in np.flatnonzero(status == kind):
+                for heading, cells in columns.items():
+                    cells[row] = words if heading == "coef" else ""
+        return Table(labels, columns)
