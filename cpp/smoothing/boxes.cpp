@@ -27,8 +27,7 @@ void group_by_counting(const double* cell, double first, Index span, Codes strat
                           static_cast<std::int32_t>(k / span), filled, filled + count});
     filled += count;
   }
-  for (Index i = 0; i < grid.slots(); ++i)
-    grid.point[next[key(i)]++] = static_cast<std::int32_t>(i);
+  for (Index i = 0; i < grid.slots(); ++i) grid.slot[i] = next[key(i)]++;
 }
 
 void group_by_sorting(const double* cell, Codes strata, Boxes& grid) {
@@ -41,7 +40,7 @@ void group_by_sorting(const double* cell, Codes strata, Boxes& grid) {
   });
   for (std::int32_t slot = 0; slot < grid.slots(); ++slot) {
     const Box& single = singles[slot];
-    grid.point[slot] = single.begin;
+    grid.slot[single.begin] = slot;
     if (slot == 0 || single.cell != grid.boxes.back().cell ||
         single.stratum != grid.boxes.back().stratum) {
       grid.boxes.push_back({single.cell, single.stratum, slot, slot});
@@ -53,11 +52,11 @@ void group_by_sorting(const double* cell, Codes strata, Boxes& grid) {
 }  // namespace
 
 Boxes::Boxes(Values positions, double width, Codes strata)
-    : point(positions.size()), offset(std::ssize(positions)), resolved(true) {
+    : slot(positions.size()), offset(std::ssize(positions)), resolved(true) {
   const Index count = slots();
   if (!std::in_range<std::int32_t>(count + lanes)) throw std::length_error("too many rows");
   if (count == 0) return;
-  double* const cell = offset;  // borrowed until the points have their slots
+  const Slots cell(count);
   const auto [first, last, unordered] = vectorised([&] {
     double low = std::numeric_limits<double>::infinity(), high = -low, zero_if_finite = 0.0;
     const double* position = positions.data();
@@ -87,11 +86,9 @@ Boxes::Boxes(Values positions, double width, Codes strata)
 
   vectorised([&] {
     const double scale = 2 / width;
-    for (const Box& box : boxes) {
-      for (Index slot = box.begin; slot < box.end; ++slot) {
-        // Fused, because the centre of a distant cell is not a double.
-        offset[slot] = std::fma(-box.cell, width, positions[point[slot]]) * scale;
-      }
+    for (Index i = 0; i < count; ++i) {
+      // Fused, because the centre of a distant cell is not a double.
+      offset[slot[i]] = std::fma(-cell[i], width, positions[i]) * scale;
     }
   });
 }

@@ -4,28 +4,11 @@
 // Boxes ascend by stratum and then by cell. A point's place in that order is its slot.
 #pragma once
 
-#include <algorithm>
-#include <memory>
 #include <vector>
 
-#include "support/types.hpp"
+#include "smoothing/slots.hpp"
 
 namespace riskset::smoothing {
-
-// Loops take this many slots at a time, and so may run past the end of a box.
-inline constexpr Index lanes = 8;
-
-// One number per slot, uninitialised, with room for a last block of lanes.
-class Slots {
- public:
-  explicit Slots(Index count) : values_(new double[count + lanes]) {
-    std::fill_n(values_.get() + count, lanes, 0.0);
-  }
-  operator double*() const { return values_.get(); }
-
- private:
-  std::unique_ptr<double[]> values_;
-};
 
 struct Box {
   double cell;
@@ -38,14 +21,14 @@ struct Boxes {
 
   Index size() const { return std::ssize(boxes); }
   const Box& operator[](Index box) const { return boxes[box]; }
-  Index slots() const { return std::ssize(point); }
+  Index slots() const { return std::ssize(slot); }
   // Cells from box `from` to box `to`; infinite between strata.
   double gap(Index from, Index to) const;
 
   std::vector<Box> boxes;
-  std::vector<std::int32_t> point;  // by slot
-  Slots offset;                     // from the centre of the box, in [-1, 1]
-  bool resolved;                    // false if cells are so narrow that rounding blurs their edges
+  std::vector<std::int32_t> slot;  // of each point
+  Slots offset;                    // by slot: from the centre of the box, in [-1, 1]
+  bool resolved;                   // false if cells are so narrow that rounding blurs their edges
 };
 
 }  // namespace riskset::smoothing

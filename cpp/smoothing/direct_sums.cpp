@@ -50,8 +50,10 @@ class DirectSums {
         boxes_(transform.boxes),
         cell_width_(transform.resolution.width),
         every_pair_(every_pair),
+        position_(boxes_.slots()),
         log_strength_(boxes_.slots()),
         distant_targets_(boxes_.size(), log_zero) {
+    for (Index i = 0; i < boxes_.slots(); ++i) position_[boxes_.slot[i]] = sums.positions[i];
     std::vector<double> by_box(boxes_.size(), log_zero);
     for (Index box = 0; box < boxes_.size(); ++box) {
       for (Index j = boxes_[box].begin; j < boxes_[box].end; ++j) {
@@ -126,11 +128,11 @@ class DirectSums {
 
   // Returns the largest log term.
   double add_pairs(Index i, Index box) {
-    const double origin = sums_.positions[boxes_.point[i]];
+    const double origin = position_[i];
     double top = log_zero;
     for (Index j = boxes_[box].begin; j < boxes_[box].end; ++j) {
       if (j == i || sums_.mass[j] == 0) continue;
-      const double z = (sums_.positions[boxes_.point[j]] - origin) / sums_.bandwidth;
+      const double z = (position_[j] - origin) / sums_.bandwidth;
       const LogKernel kernel = log_kernel(sums_.kernel, z);
       pairs_.push_back({j, log_strength_[j] + kernel.value, kernel.slope});
       top = std::max(top, pairs_.back().term);
@@ -142,7 +144,7 @@ class DirectSums {
   const Boxes& boxes_;
   const double cell_width_;
   const bool every_pair_;
-  std::vector<double> log_strength_;
+  std::vector<double> position_, log_strength_;
   std::vector<double> up_to_, from_;     // by box: log strength of it and those before, after
   std::vector<double> distant_targets_;  // by box: log Σ target / sum, of targets it is distant for
   std::vector<Pair> pairs_;

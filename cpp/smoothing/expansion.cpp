@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "support/vector_math.hpp"
+
 namespace riskset::smoothing {
 namespace {
 
@@ -13,55 +15,66 @@ double normal_density(double z) {
   return std::exp(-z * z / 2) * std::numbers::inv_sqrtpi / std::numbers::sqrt2;
 }
 
-double chebyshev_angle(double index) { return std::numbers::pi * index / terms; }
+// Taylor terms that are folded into the `terms` kept.
+constexpr Index series_terms = 28;
 
-// B A Bᵀ
-Square change_basis(const Square& a, const Square& b) {
-  Square half{}, whole{};
-  for (Index i = 0; i < terms; ++i) {
-    for (Index j = 0; j < terms; ++j) {
-      for (Index k = 0; k < terms; ++k) half[i][k] += b[i][j] * a[j][k];
-    }
-    for (Index j = 0; j < terms; ++j) {
-      for (Index k = 0; k < terms; ++k) whole[i][j] += half[i][k] * b[j][k];
+// Row m interpolates x^m at the Chebyshev nodes: it is x^m modulo the polynomial with those roots.
+std::array<Polynomial, series_terms> interpolated_powers() {
+  std::array<double, terms + 1> previous{1}, chebyshev{0, 1};
+  for (Index degree = 2; degree <= terms; ++degree) {
+    for (Index k = 0; k <= degree; ++k) previous[k] = (k ? 2 * chebyshev[k - 1] : 0) - previous[k];
+    std::swap(previous, chebyshev);
+  }
+  std::array<Polynomial, series_terms> powers{};
+  powers[0][0] = 1;
+  for (Index m = 1; m < series_terms; ++m) {
+    const double overflow = powers[m - 1][terms - 1] / chebyshev[terms];
+    for (Index k = 0; k < terms; ++k) {
+      powers[m][k] = (k ? powers[m - 1][k - 1] : 0) - overflow * chebyshev[k];
     }
   }
-  return whole;
+  return powers;
 }
 
-Square nodes_to_chebyshev() {
-  Square basis{};
-  for (int k = 0; k < terms; ++k) {
-    for (int j = 0; j < terms; ++j) {
-      basis[k][j] = (k == 0 ? 1.0 : 2.0) / terms * std::cos(k * chebyshev_angle(j + 0.5));
-    }
+// From the Taylor series, since rounding in sampled values would spoil the slopes.
+Square interpolate(Kernel kernel, int gap, double width) {
+  static const std::array<Polynomial, series_terms> powers = interpolated_powers();
+  const double z = gap * width;
+  std::array<double, 2 * series_terms> derivative{kernel_value(kernel, z), kernel_slope(kernel, z)};
+  const Index lag = kernel == Kernel::density ? 1 : 2;  // Hermite's recurrence
+  for (Index m = 2; m < std::ssize(derivative); ++m) {
+    derivative[m] = -z * derivative[m - 1] - static_cast<double>(m - lag) * derivative[m - 2];
   }
-  return basis;
-}
+  std::array<double, series_terms> step{1};
+  for (int m = 1; m < series_terms; ++m) step[m] = step[m - 1] * width / 2 / m;
 
-Square chebyshev_to_powers() {
-  Square basis{};
-  basis[0][0] = basis[1][1] = 1;
-  for (Index k = 2; k < terms; ++k) {
-    for (Index power = 0; power <= k; ++power) {
-      basis[power][k] = (power > 0 ? 2 * basis[power - 1][k - 1] : 0) - basis[power][k - 2];
+  Square coefficients{};
+  for (Index source = 0; source < series_terms; ++source) {
+    Polynomial in_target{};
+    for (Index target = 0; target < series_terms; ++target) {
+      const double term = derivative[source + target] * step[source] * step[target];
+      add_scaled(in_target.data(), target % 2 ? -term : term, powers[target].data(), terms);
+    }
+    for (Index l = 0; l < terms; ++l) {
+      add_scaled(coefficients[l].data(), powers[source][l], in_target.data(), terms);
     }
   }
-  return basis;
+  return coefficients;
 }
 
 // Interpolation errs most at the extrema of the first omitted Chebyshev polynomial.
 double measure_error(const Square& coefficients, Kernel kernel, int gap, double width) {
   constexpr double margin = 4;
+  std::array<double, terms + 1> extrema;
+  for (int i = 0; i <= terms; ++i) extrema[i] = std::cos(std::numbers::pi * i / terms);
   double worst = 0;
-  for (int i = 0; i <= terms; ++i) {
-    const double s = std::cos(chebyshev_angle(i));
+  for (const double s : extrema) {
     Polynomial local{};
     for (Index l = terms - 1; l >= 0; --l) {
       for (Index k = 0; k < terms; ++k) local[k] = local[k] * s + coefficients[l][k];
     }
-    for (int j = 0; j <= terms; ++j) {
-      const double t = std::cos(chebyshev_angle(j)), z = (gap + (s - t) / 2) * width;
+    for (const double t : extrema) {
+      const double z = (gap + (s - t) / 2) * width;
       double value = 0, slope = 0;
       for (Index k = terms - 1; k >= 0; --k) {
         slope = slope * t + value;
@@ -75,23 +88,9 @@ double measure_error(const Square& coefficients, Kernel kernel, int gap, double 
 }
 
 std::vector<Expansion> tabulate(Kernel kernel, Resolution resolution) {
-  // Two steps, because their product would amplify rounding errors.
-  const Square to_chebyshev = nodes_to_chebyshev(), to_powers = chebyshev_to_powers();
-  Polynomial nodes;
-  for (int j = 0; j < terms; ++j) nodes[j] = std::cos(chebyshev_angle(j + 0.5));
   std::vector<Expansion> table;
   for (int gap = -resolution.reach; gap <= resolution.reach; ++gap) {
-    // Where Φ is near 1, its complement is the one that rounds well.
-    const bool near_one = kernel == Kernel::later ? gap > 0 : kernel == Kernel::earlier && gap < 0;
-    Square values;
-    for (Index i = 0; i < terms; ++i) {
-      for (Index j = 0; j < terms; ++j) {
-        const double z = (gap + (nodes[i] - nodes[j]) / 2) * resolution.width;
-        values[i][j] = near_one ? -kernel_value(kernel, -z) : kernel_value(kernel, z);
-      }
-    }
-    Square coefficients = change_basis(change_basis(values, to_chebyshev), to_powers);
-    coefficients[0][0] += near_one;
+    const Square coefficients = interpolate(kernel, gap, resolution.width);
     table.push_back({coefficients, measure_error(coefficients, kernel, gap, resolution.width)});
   }
   return table;

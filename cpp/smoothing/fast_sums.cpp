@@ -7,7 +7,7 @@
 namespace riskset::smoothing {
 namespace {
 
-constexpr double tolerance = 1e-10;
+constexpr double tolerance = 1e-9;
 // Smaller sums may have lost terms to underflow.
 constexpr double smallest_sum = 1e-200;
 

@@ -8,46 +8,40 @@
 namespace riskset::smoothing {
 namespace {
 
+double finite_or_zero(double log_time) { return std::isinf(log_time) ? 0.0 : log_time; }
+
 std::optional<double> evaluate(const Outcomes& outcomes, Values h1, Values h2, double bandwidth,
                                bool exact, Resolution resolution, Output by_h1, Output by_h2) {
   const Index count = std::ssize(h1);
-  // The outputs serve as scratch space until the end.
-  const Output residual = by_h1, log_weight = by_h2;
+  if (count == 0) return 0.0;
+  const Output residual = by_h1;  // borrowed until the end
   vectorised([&] {
-    for (Index i = 0; i < count; ++i) residual[i] = outcomes.log_time[i] + h1[i];
-    for (Index i = 0; i < count; ++i) log_weight[i] = h2[i] - h1[i];
+    for (Index i = 0; i < count; ++i) residual[i] = finite_or_zero(outcomes.log_time[i]) + h1[i];
   });
   GaussTransform transform(residual, bandwidth, outcomes.strata, resolution);
-  const std::int32_t* const point = transform.boxes.point.data();
+  const std::int32_t* const slot_of = transform.boxes.slot.data();
 
   const bool resampled = !outcomes.resampling.empty();
   const Slots mass(count), events(count), exponent(count), by_position(count), by_exponent(count);
   const Slots own_mass(resampled ? count : 0), own_events(resampled ? count : 0);
+  const double log_bandwidth = std::log(bandwidth);
   double total_mass = 0, total = 0;
-  for (Index slot = 0; slot < count; ++slot) {
-    const Index i = point[slot];
+  for (Index i = 0; i < count; ++i) {
+    const Index slot = slot_of[i];
+    const double event = outcomes.event[i], log_time = outcomes.log_time[i];
     double weight = outcomes.weights.empty() ? 1.0 : outcomes.weights[i];
-    const double event = outcomes.event[i];
     if (resampled) {
       own_mass[slot] = weight, own_events[slot] = weight * event;
       weight *= outcomes.resampling[i];
     }
-    mass[slot] = weight, events[slot] = weight * event, exponent[slot] = log_weight[i];
-    by_position[slot] = 0, by_exponent[slot] = events[slot];
     total_mass += weight;
+    total += weight * event * (h2[i] - h1[i] - finite_or_zero(log_time) - log_bandwidth);
+    mass[slot] = std::isinf(log_time) ? 0.0 : weight;
+    events[slot] = weight * event;
+    exponent[slot] = h2[i] - h1[i];
   }
-  const double log_bandwidth = std::log(bandwidth);
-  vectorised([&] {
-    const auto* const event = reinterpret_cast<const unsigned char*>(outcomes.event.data());
-    double sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (Index i = 0; i < count; ++i) {
-      const double weight = (outcomes.weights.empty() ? 1.0 : outcomes.weights[i]) *
-                            (resampled ? outcomes.resampling[i] : 1.0);
-      sum += weight * event[i] * (log_weight[i] - outcomes.log_time[i] - log_bandwidth);
-    }
-    total = sum;
-  });
+  std::fill_n(&by_position[0], count, 0.0);
+  std::copy_n(&events[0], count, &by_exponent[0]);
 
   const LogSums density{
       Kernel::density, residual, bandwidth,   events, events, resampled ? own_events : events,
@@ -67,9 +61,9 @@ std::optional<double> evaluate(const Outcomes& outcomes, Values h1, Values h2, d
   }
 
   const double scale = total_mass > 0 ? 1 / total_mass : 0, per_bandwidth = 1 / bandwidth;
-  for (Index slot = 0; slot < count; ++slot) {
-    by_h1[point[slot]] = (by_position[slot] * per_bandwidth - by_exponent[slot]) * scale;
-    by_h2[point[slot]] = by_exponent[slot] * scale;
+  for (Index i = 0; i < count; ++i) {
+    by_h2[i] = by_exponent[slot_of[i]] * scale;
+    by_h1[i] = by_position[slot_of[i]] * per_bandwidth * scale - by_h2[i];
   }
   return total * scale;
 }
@@ -81,7 +75,8 @@ double log_likelihood(const Outcomes& outcomes, Values h1, Values h2, double ban
   const auto attempt = [&](Resolution resolution) {
     return evaluate(outcomes, h1, h2, bandwidth, exact, resolution, by_h1, by_h2);
   };
-  const std::optional<double> value = attempt(coarse);
+  // The gradient divides the error of each slope by the bandwidth.
+  const std::optional<double> value = bandwidth < 1e-5 ? std::nullopt : attempt(coarse);
   return value ? *value : *attempt(fine);
 }
 
