@@ -23,7 +23,7 @@ class Linear:
     intercept: float = 0.0
 
     def __call__(self, x: Floats) -> Floats:
-        return self.intercept + x @ np.array(self.slopes)
+        return np.asarray(self.intercept + x @ np.array(self.slopes))
 
 
 @dataclass(frozen=True)
@@ -167,7 +167,12 @@ def hazard_design(name: str, *, model: str = "eh", censor_by: float | None = Non
         raise RisksetError(f"There is no design {name!r}. Choose from {', '.join(_DESIGNS)}.")
     design = _DESIGNS[name]
     h1, h2, nothing = design.h1, design.h2, Linear((0.0,) * design.n_covariates)
-    effects = {"eh": (h1, h2), "cox": (nothing, h2), "aft": (h1, h1), "ah": (h1, nothing)}
+    effects: dict[str, tuple[Curve, Curve]] = {
+        "eh": (h1, h2),
+        "cox": (nothing, h2),
+        "aft": (h1, h1),
+        "ah": (h1, nothing),
+    }
     if model not in effects:
         raise RisksetError(f"`model` must be one of {', '.join(effects)}, not {model!r}.")
     if censor_by is not None and not 0 < censor_by < np.inf:
