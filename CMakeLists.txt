@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(riskset LANGUAGES CXX)
 
 option(RISKSET_WARNINGS_AS_ERRORS "Fail the build on any compiler warning" OFF)
+option(RISKSET_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -19,6 +20,11 @@ else()
   # -fopenmp-simd honours `#pragma omp simd` and links no OpenMP runtime.
   target_compile_options(_core PRIVATE -Wall -Wextra -Wpedantic -fopenmp-simd -fno-math-errno
                                        -fno-trapping-math -ffp-contract=fast)
+endif()
+if(RISKSET_SANITIZE)
+  target_compile_options(_core PRIVATE -O1 -g1 -fsanitize=address,undefined,float-cast-overflow
+                                       -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  target_link_options(_core PRIVATE -fsanitize=address,undefined)
 endif()
 set_target_properties(_core PROPERTIES COMPILE_WARNING_AS_ERROR ${RISKSET_WARNINGS_AS_ERRORS})
 
