@@ -1,6 +1,6 @@
 """What every regression fit offers, written on the few things that a model supplies."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
@@ -29,6 +29,7 @@ from riskset.inference.tables import (
 from riskset.models.cohorts import cohorts_by_level
 from riskset.report.numbers import counted, listed
 from riskset.report.summary import Commentary, Summary
+from riskset.storage import Saveable
 from riskset.threads import one_blas_thread
 
 _PREDICTIONS = ("survival", "risk", "cumhaz", "hazard", "rmst", "lp", "median")
@@ -45,7 +46,7 @@ class ResamplingOptions(TypedDict, total=False):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Fit(ABC):
+class Fit(Saveable):
     """An immutable fit. `method` names a way to measure uncertainty; None is the fit's default."""
 
     design: Design
