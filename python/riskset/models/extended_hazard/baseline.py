@@ -1,0 +1,45 @@
+"""The step baseline of λ0(t·e^h1)·e^h2, for any h1 and h2: Breslow's, on the clock t·e^h1."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from riskset._core import cox
+from riskset.arrays import Codes, Floats, Indices, Sample
+from riskset.errors import RisksetError
+from riskset.inference.baseline import Baseline, risk_sets
+from riskset.inference.curves import ScaledCurves, relative_risk
+from riskset.report.numbers import counted
+
+
+def require_log_times(sample: Sample) -> None:
+    at_zero = np.count_nonzero(sample.time[sample.event] == 0)
+    if at_zero:
+        raise RisksetError(
+            f"The data hold {counted(int(at_zero), 'event')} at time 0, which a model of log time "
+            "cannot take. Record when they happened (such as half a day), or use coxph."
+        )
+
+
+def on_clock(sample: Sample, h1: Floats) -> tuple[Sample, Indices]:
+    """The outcomes at times t·e^h1, sorted again and without covariates, and that order."""
+    clock = sample.time * relative_risk(h1)
+    order = np.argsort(clock)
+    if sample.strata is not None:
+        order = order[np.argsort(sample.strata[order], kind="stable")]
+    return replace(sample, x=sample.x[:, :0], time=clock).take(order), order
+
+
+def step_baseline(sample: Sample, h1: Floats, h2: Floats, n_strata: int = 1) -> Baseline:
+    """Λ0 from the rows of `sample`, whose own h1 and h2 are given. Weights may be 0."""
+    clocked, order = on_clock(sample, h1)
+    sets, eta = risk_sets(clocked), (h2 - h1)[order]
+    jumps = cox.hazards(sets, cox.Ties.breslow, eta[None], clocked.case_weights[None])[0]
+    return Baseline.on(clocked, sets, jumps, n_strata)
+
+
+def scaled_curves(
+    baseline: Baseline, h1: Floats, h2: Floats, strata: Codes | None = None
+) -> ScaledCurves:
+    """Λ(t) = Λ0(t·e^h1)·e^(h2 − h1)."""
+    return ScaledCurves(baseline, relative_risk(h2 - h1), strata, relative_risk(h1))
