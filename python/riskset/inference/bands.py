@@ -1,10 +1,11 @@
 """How far a simultaneous band reaches, in standard errors (Lin, Fleming and Wei 1994)."""
 
 import numpy as np
+from scipy.special import gammaincinv, ndtr
 
 from riskset.arrays import Covariates, Floats
 from riskset.inference.coefficients import critical_value
-from riskset.inference.curves import Curves, blocks
+from riskset.inference.curves import Curves, blocks, knots_reached
 from riskset.inference.spread import Spread
 
 _MOST_POINTS = 2000
@@ -26,8 +27,8 @@ def _grid(curves: Curves, first: float, last: float) -> Floats:
 
 def band_reach(
     curves: Curves, spread: Spread, rows: Covariates, times: Floats, level: float
-) -> tuple[Floats, Floats]:
-    """The reach below and above each survival curve, over all of [min(times), max(times)]."""
+) -> Floats:
+    """(m, 1): the reach around each curve, over all of [min(times), max(times)]."""
     reach = np.empty((len(rows), 1))
     for block in blocks(len(rows), curves.most_knots + 1):
         part, subjects = curves.take(block), rows.take(block)
@@ -40,5 +41,20 @@ def band_reach(
             for batch in spread.deviations(subjects, grid)
         ]
         reach[block, 0] = np.quantile(np.concatenate(largest), level, axis=0)
-    reach = np.maximum(reach, critical_value(level))
-    return reach, reach
+    return np.maximum(reach, critical_value(level))
+
+
+def skewed_reach(curves: Curves, times: Floats, relative_se: Floats, reach: Floats) -> Floats:
+    """(m, T): the reach towards lower hazards that has the normal tail of `reach`.
+
+    After d events the baseline is a gamma variable of shape d, whose logarithm has a long lower
+    tail; a normal band from the first event misses there twice as often as it claims. The rest of
+    the variance dilutes the skewness to that of the shape d⁴σ⁶.
+    """
+    events = np.empty_like(relative_se)
+    for block in blocks(len(curves), curves.most_knots + 1):
+        at = np.broadcast_to(times, events[block].shape)
+        events[block] = knots_reached(curves.take(block).knots(), at)
+    variance = np.clip(relative_se**2, 1e-8, 1e8)
+    shape = np.clip(np.maximum(events**4 * variance**3, 1 / variance), 1, 1e8)  # ties hide events
+    return np.maximum(-np.log(gammaincinv(shape, ndtr(-reach)) / shape) * np.sqrt(shape), reach)  # type: ignore[no-any-return]

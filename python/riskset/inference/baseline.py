@@ -65,6 +65,12 @@ class Baseline:
         """By knot."""
         return np.repeat(np.arange(len(self.horizons), dtype=np.int32), np.diff(self.bounds))
 
+    @cached_property
+    def previous_steps(self) -> Indices:
+        """By knot: the step that it ends."""
+        knots = np.arange(len(self.times))
+        return np.where(knots == self.bounds[self.strata], 0, knots)
+
     def accumulate(self, by_knot: Floats) -> Floats:
         """Running sums within strata, by step, down the first axis of a vector or matrix."""
         matrix = by_knot[:, None] if by_knot.ndim == 1 else by_knot

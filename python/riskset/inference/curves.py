@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebpts1, chebvander
 
 from riskset._core import cox
 from riskset.arrays import Codes, Flags, Floats, Indices
@@ -16,6 +17,10 @@ from riskset.inference.baseline import ROUNDING, Baseline
 
 _BLOCK_CELLS = 1 << 21
 _FLAT = 1.5e-8  # a curve this close to a quantile's level lies on it
+
+# Interpolation from these points in [0, 1] gives exp(−c·e^u) within 1e-12, whatever c is.
+_NODES = (chebpts1(16) + 1) / 2
+_FROM_NODES = np.linalg.inv(chebvander(2 * _NODES - 1, len(_NODES) - 1))
 
 
 def blocks(rows: int, cells_per_row: int) -> Iterator[slice]:
@@ -33,6 +38,14 @@ def first_crossing(knots: Floats, survival: Floats, level: float, horizon: Float
     reached = first(np.asarray(level + _FLAT))
     passed = np.minimum(first(np.asarray(level - _FLAT)), horizon)
     return np.where(np.isfinite(reached), (reached + np.maximum(passed, reached)) / 2, np.nan)
+
+
+def knots_reached(knots: Floats, times: Floats) -> Indices:
+    """(m, T): how many of each row's (m or 1, G) ascending knots are at or before each time."""
+    bounds = np.arange(len(knots) + 1, dtype=np.int32) * knots.shape[1]
+    owners = np.arange(len(times), dtype=np.int32) % len(knots)
+    steps = cox.locate_steps(knots.ravel(), bounds, owners, times)
+    return np.maximum(steps - bounds[owners, None], 0)
 
 
 def durations(knots: Floats, time: float) -> Floats:
@@ -107,11 +120,9 @@ class Curves(ABC):
         tail = self._tail_hazard() if extend else np.nan
         return np.where(self.beyond(times), tail, self.smoothed_hazard(times))
 
-    def restricted_mean(self, times: Floats, extend: bool = False) -> Floats:
-        """(m, T): the area under each curve from 0 to each of the (1, T) times."""
-        from scipy.special import exprel
-
-        means = np.empty((len(self), times.shape[1]))
+    def area(self, times: Floats) -> Floats:
+        """(m, T): under each curve up to (m, T) times that lie between 0 and its horizon."""
+        result = np.empty(times.shape)
         for rows in blocks(len(self), self.most_knots):
             part = self.take(rows)
             knots = np.maximum(part.knots(), 0)
@@ -119,16 +130,23 @@ class Curves(ABC):
             survival = np.exp(-part.held_cumhaz(knots))
             areas = np.zeros_like(survival)
             np.cumsum(survival[:, :-1] * np.diff(knots), axis=1, out=areas[:, 1:])
-            known = np.clip(times, 0, np.maximum(part.horizon[:, None], 0))
-            step = np.column_stack([(knots <= time[:, None]).sum(1) - 1 for time in known.T])
+            step = knots_reached(knots, times[rows]) - 1
             area, level, since = (np.take_along_axis(a, step, 1) for a in (areas, survival, knots))
-            tail = np.maximum(times - known, 0)
-            with np.errstate(invalid="ignore"):
-                tail = np.nan_to_num(tail * exprel(-part._tail_hazard() * tail))
-            means[rows] = area + level * (known - since + tail)
-            if not extend:
-                means[rows][part.beyond(times)] = np.nan
-        return means
+            result[rows] = area + level * (times[rows] - since)
+        return result
+
+    def restricted_mean(self, times: Floats, extend: bool = False) -> Floats:
+        """(m, T): the area under each curve from 0 to each of the (1, T) times."""
+        from scipy.special import exprel
+
+        known = np.clip(times, 0, np.maximum(self.horizon[:, None], 0))
+        means = self.area(known)
+        if not extend:
+            return np.where(self.beyond(times), np.nan, means)
+        tail = np.maximum(times - known, 0)
+        with np.errstate(invalid="ignore"):
+            tail = np.nan_to_num(tail * exprel(-self._tail_hazard() * tail))
+        return means + np.exp(-self.held_cumhaz(known)) * tail  # type: ignore[no-any-return]
 
     def quantile(self, probability: float, extend: bool = False) -> Floats:
         """(m,): the time by which that share has had the event; NaN if it is not reached."""
@@ -208,6 +226,23 @@ class ScaledCurves(Curves):
 
     def held_cumhaz(self, times: Floats) -> Floats:
         return self.risk[:, None] * self.baseline.cumhaz[self.steps(times)]
+
+    def area(self, times: Floats) -> Floats:
+        """The area is smooth in log risk, so a few curves stand in for all: O(m + K), not O(mK)."""
+        baseline, steps = self.baseline, self.steps(times)
+        since = np.maximum(np.append(0, baseline.times), 0)
+        result = np.exp(-self.held_cumhaz(times)) * (self._clock(times) - since[steps])
+        before = baseline.previous_steps
+        widths, levels = (since[1:] - since[before])[:, None], baseline.cumhaz[before, None]
+        panels, within = np.divmod(np.log(np.maximum(self.risk, 1e-300)), 1)
+        for panel in np.unique(panels):
+            areas = baseline.accumulate(np.exp(-levels * np.exp(panel + _NODES)) * widths)
+            members = np.flatnonzero(panels == panel)
+            for block in blocks(len(members), times.shape[1] * len(_NODES)):
+                rows = members[block]
+                shares = chebvander(2 * within[rows] - 1, len(_NODES) - 1) @ _FROM_NODES
+                result[rows] += np.einsum("itn,in->it", areas[steps[rows]], shares)
+        return result if self.speed is None else result / self.speed[:, None]
 
     def smoothed_hazard(self, times: Floats) -> Floats:
         clock = self._clock(times)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskset.arrays import Covariates, Floats
-from riskset.inference.bands import band_reach
+from riskset.inference.bands import band_reach, skewed_reach
 from riskset.inference.coefficients import critical_value
 from riskset.inference.curves import Curves, blocks, durations, first_crossing
 from riskset.inference.spread import Spread
@@ -53,8 +53,14 @@ def survival_intervals(
     if not band:
         z = critical_value(level)
         return survival_limits(cumhaz, se, z, z, transform)
-    below, above = band_reach(curves, spread, rows, times, level)
-    return survival_limits(cumhaz, se, below, above, transform)
+    # Only the log-log scale is close enough to normal, so any other band holds that one too.
+    reach = band_reach(curves, spread, rows, times, level)
+    above = skewed_reach(curves, times, se / np.where(cumhaz > 0, cumhaz, np.inf), reach)
+    safe = survival_limits(cumhaz, se, reach, above, "log-log")
+    asked = survival_limits(cumhaz, se, reach, reach, transform)
+    return asked._replace(
+        lower=np.minimum(asked.lower, safe.lower), upper=np.maximum(asked.upper, safe.upper)
+    )
 
 
 def restricted_mean_intervals(

@@ -1,7 +1,10 @@
 """The sampling variation of subjects' cumulative hazards, whatever method measures it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
 
 from riskset.arrays import Covariates, Flags, Floats
 from riskset.errors import RisksetError
@@ -25,6 +28,26 @@ class Spread(ABC):
         The result is (F, m, D), or (F, D) summed over the rows when `pooled`. Loadings add and
         subtract as the sums do, and their squares add up to the variance.
         """
+
+
+@dataclass(frozen=True, eq=False)
+class LimitSpread(Spread):
+    """Where an infinite coefficient drives a curve to 0 or 1, it could lie anywhere between."""
+
+    inner: Spread
+    undetermined: Callable[[Covariates, Floats], Flags]
+
+    def variance(self, rows: Covariates, times: Floats) -> Floats:
+        return np.where(self.undetermined(rows, times), np.inf, self.inner.variance(rows, times))
+
+    def deviations(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
+        return self.inner.deviations(rows, times)
+
+    def loadings(self, rows: Covariates, times: Floats, weights: Floats, pooled: bool) -> Floats:
+        # One more noise, large enough to move those survival probabilities across [0, 1].
+        extra = (weights * self.undetermined(rows, times)).sum(axis=(1, 2) if pooled else 2)
+        usual = self.inner.loadings(rows, times, weights, pooled)
+        return np.concatenate([usual, extra[..., None]], axis=-1)
 
 
 def require_replication(rows: Covariates, lone_strata: Flags | None, remedy: str) -> None:

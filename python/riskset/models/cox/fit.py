@@ -83,15 +83,18 @@ class CoxFit(Fit):
 
     def _make_spread(self, method: str) -> Spread:
         estimate, sample = self.estimate, self._rows("An interval").sample
+        spread: Spread
         if method != "asymptotic":
-            return estimate.hazards.resampled_spread(sample, self._replicates(method))
-        return estimate.hazards.asymptotic_spread(
-            sample,
-            estimate.columns,
-            self.resampling,
-            covariance=estimate.inverse_information,
-            influence=estimate.influence(sample) if self.robust else None,
-        )
+            spread = estimate.hazards.resampled_spread(sample, self._replicates(method))
+        else:
+            spread = estimate.hazards.asymptotic_spread(
+                sample,
+                estimate.columns,
+                self.resampling,
+                covariance=estimate.inverse_information,
+                influence=estimate.influence(sample) if self.robust else None,
+            )
+        return estimate.hazards.with_limits(spread, sample, estimate.status)
 
     def _global_tests(self, method: str) -> dict[str, ChiSquare]:
         estimate, coefficients = self.estimate, self._coefficients(method)

@@ -7,13 +7,15 @@ from typing import Self
 import numpy as np
 
 from riskset._core import cox
-from riskset.arrays import Covariates, Floats, Indices, Sample
+from riskset.arrays import Covariates, Flags, Floats, Indices, Sample
 from riskset.inference.asymptotic import AsymptoticSpread
 from riskset.inference.baseline import Baseline, risk_sets
+from riskset.inference.coefficients import Status, Statuses
 from riskset.inference.curves import ScaledCurves, relative_risk
 from riskset.inference.noise import IndependentNoise, InfluenceNoise, Noise, lone_strata
 from riskset.inference.replicates import Replicates, ResampledSpread
 from riskset.inference.resampling import Resampling
+from riskset.inference.spread import LimitSpread, Spread
 
 TIES = cox.Ties.__members__
 
@@ -113,6 +115,23 @@ class ProportionalHazards:
             estimate=lambda rows, times: self.curves(rows).held_cumhaz(times),
             lone_strata=lone_strata(sample.stratum_codes, replicates.multipliers.units),
         )
+
+    def with_limits(self, spread: Spread, sample: Sample, status: Statuses) -> Spread:
+        """`spread`, with no bound on the parts of curves that rest on an infinite coefficient."""
+        columns = np.flatnonzero(status == Status.INFINITE)
+        if not len(columns):
+            return spread
+        # Sandwiches and resamples miss this; the information alone shows it, by vanishing.
+        x = pick_columns(sample.x, columns)
+        floor = 1e-10 * np.diag(x.var(axis=0)) * (sample.case_weights @ sample.event)
+        covariance = np.linalg.inv(self.likelihood(sample).information(x) + floor)
+        covariance *= np.mean(sample.case_weights)
+        probe = self.asymptotic_spread(sample, columns, Resampling(), covariance=covariance)
+
+        def undetermined(rows: Covariates, times: Floats) -> Flags:
+            return probe.variance(rows, times) > 1e3 * self.curves(rows).held_cumhaz(times) ** 2
+
+        return LimitSpread(spread, undetermined)
 
     def _replicate_cumhaz(
         self,
