@@ -231,4 +231,27 @@ void PartialLikelihood::information(Matrix x, OutputMatrix out, Output second_mo
   blas::symmetrise(out);
 }
 
+void PartialLikelihood::curvature(Values v, Output out) const {
+  const Index n = sets_.rows();
+  std::vector<double> weighted(n), pulls(sets_.knots()), discounts;
+  for (Index i = 0; i < n; ++i) weighted[i] = risk_[i] * v[i];
+  sets_.sum_at_risk(weighted, carry(), out, pulls);
+  for (Index k = 0; k < sets_.knots(); ++k) pulls[k] *= inverse_sums_[k];
+  for (const auto& [rows, count, m] : tied_) {
+    double event_mean = 0.0;
+    for (Index i = rows.begin; i < rows.end; ++i) event_mean += sets_.events()[i] * weighted[i];
+    event_mean *= inverse_sums_[rows.knot];
+    discounts.push_back(m.tuu * pulls[rows.knot] - m.ttuu * event_mean);
+    pulls[rows.knot] = m.uu * pulls[rows.knot] - m.tuu * event_mean;
+  }
+  for (Index k = 0; k < sets_.knots(); ++k) pulls[k] *= knot_weights_[k] * inverse_sums_[k];
+  sets_.sum_while_at_risk(pulls, carry(), out);
+  for (Index t = 0; t < std::ssize(tied_); ++t) {
+    const RiskSets::Tie rows = tied_[t].rows;
+    const double discount = discounts[t] * knot_weights_[rows.knot] * inverse_sums_[rows.knot];
+    for (Index i = rows.begin; i < rows.end; ++i) out[i] -= sets_.events()[i] * discount;
+  }
+  for (Index i = 0; i < n; ++i) out[i] = expected_[i] * v[i] - risk_[i] * out[i];
+}
+
 }  // namespace riskset::cox

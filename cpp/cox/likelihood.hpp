@@ -38,6 +38,8 @@ class PartialLikelihood {
   // out = −d²/dβ² for eta = x β, both triangles. `second_moments`, if given, receives
   // diag(xᵀ diag(expected) x): the scale of out's rounding error.
   void information(Matrix x, OutputMatrix out, Output second_moments = {}) const;
+  // out = (−d²/d eta²) v, so that uᵀ out is the information between columns u and v.
+  void curvature(Values v, Output out) const;
 
   // The baseline hazard's jump at each knot, for eta = 0. Needs only `evaluate`.
   void hazard(Output out) const;
