@@ -45,7 +45,7 @@ def knots_reached(knots: Floats, times: Floats) -> Indices:
     bounds = np.arange(len(knots) + 1, dtype=np.int32) * knots.shape[1]
     owners = np.arange(len(times), dtype=np.int32) % len(knots)
     steps = cox.locate_steps(knots.ravel(), bounds, owners, times)
-    return np.maximum(steps - bounds[owners, None], 0)
+    return np.where(steps > 0, steps - bounds[owners, None], 0)
 
 
 def durations(knots: Floats, time: float) -> Floats:
@@ -242,7 +242,7 @@ class ScaledCurves(Curves):
                 rows = members[block]
                 shares = chebvander(2 * within[rows] - 1, len(_NODES) - 1) @ _FROM_NODES
                 result[rows] += np.einsum("itn,in->it", areas[steps[rows]], shares)
-        return result if self.speed is None else result / self.speed[:, None]
+        return result if self.speed is None else result / self.speed[:, None]  # type: ignore[no-any-return]
 
     def smoothed_hazard(self, times: Floats) -> Floats:
         clock = self._clock(times)
