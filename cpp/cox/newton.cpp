@@ -9,6 +9,8 @@ namespace {
 
 constexpr int most_iterations = 100;
 constexpr int most_halvings = 40;
+constexpr Index fewest_columns_to_coast = 8;
+constexpr double longest_first_move = 5.0;  // in eta, by one coefficient; later ones may double it
 constexpr double aliasing_tolerance = 1.8e-12;  // machine epsilon to the power 3/4, as in R
 
 // Cholesky in column order that leaves out dependent columns, so that the later of two collinear
@@ -51,16 +53,110 @@ class OrderedCholesky {
   std::vector<double> lower_, inverse_pivots_;
 };
 
-// Along a direction of endless rise each Newton step moves eta by about 1, however small the gain.
-void flag_infinite(Matrix x, Values step, std::span<Status> status) {
-  std::vector<double> reach(x.columns);
-  for (Index i = 0; i < x.rows; ++i) {
-    for (Index j = 0; j < x.columns; ++j) reach[j] = std::max(reach[j], std::abs(x(i, j)));
+// The inverse of one information matrix, kept up to date by BFGS from the gradients alone.
+class SecantInverse {
+ public:
+  explicit SecantInverse(const OrderedCholesky& start) : start_(start) {}
+
+  // False if the gradient's fall along `move` shows no curvature.
+  bool learn(std::vector<double> move, std::vector<double> fall) {
+    const double curvature = dot(move.data(), fall.data(), std::ssize(move));
+    pairs_.push_back({std::move(move), std::move(fall), curvature, 0.0});
+    return curvature > 0;
   }
-  for (Index j = 0; j < x.columns; ++j) {
-    if (std::abs(step[j]) * reach[j] > 0.01) status[j] = Status::infinite;
+
+  void solve(Output v) {
+    const Index p = std::ssize(v);
+    for (auto pair = pairs_.rbegin(); pair != pairs_.rend(); ++pair) {
+      pair->share = dot(pair->move.data(), v.data(), p) / pair->curvature;
+      add_scaled(v.data(), -pair->share, pair->fall.data(), p);
+    }
+    start_.solve(v);
+    for (const Pair& pair : pairs_) {
+      const double back = dot(pair.fall.data(), v.data(), p) / pair.curvature;
+      add_scaled(v.data(), pair.share - back, pair.move.data(), p);
+    }
   }
+
+ private:
+  struct Pair {
+    std::vector<double> move, fall;
+    double curvature, share;
+  };
+  const OrderedCholesky& start_;
+  std::vector<Pair> pairs_;
+};
+
+std::vector<double> largest_magnitudes(Matrix x) {
+  std::vector<double> result(x.columns);
+  vectorised([x, largest = result.data()] {
+    for (Index i = 0; i < x.rows; ++i) {
+#pragma omp simd
+      for (Index j = 0; j < x.columns; ++j) {
+        const double size = std::abs(x(i, j)), before = largest[j];
+        largest[j] = size > before ? size : before;
+      }
+    }
+  });
+  return result;
 }
+
+// Coefficients on their way uphill, with the likelihood differentiated where they stand.
+struct Ascent {
+  PartialLikelihood& likelihood;
+  Matrix x;
+  Values offset;
+  std::vector<double> coef;
+  std::vector<double> score = std::vector<double>(x.columns), eta = std::vector<double>(x.rows);
+  std::vector<double> reach = largest_magnitudes(x);
+  double loglik = -INFINITY;
+
+  bool move_to(const std::vector<double>& trial) {
+    linear_predictor(x, trial, offset, eta);
+    const double value = likelihood.evaluate(eta);
+    const double rounding = 1e-12 * (std::abs(loglik) + likelihood.total_event_weight());
+    if (!std::isfinite(value) || value < loglik - rounding) return false;
+    loglik = value;
+    coef = trial;
+    likelihood.differentiate();
+    blas::multiply(x, blas::Form::transposed, likelihood.gradient(), score);
+    return true;
+  }
+
+  // Shortens `step` until it is safe, and takes it. Newton's step for a rare group can overshoot by
+  // hundreds and still gain, landing where the likelihood has no curvature left to steer back by.
+  bool advance(Output step) {
+    double excess = 1.0;
+    for (Index j = 0; j < x.columns; ++j) {
+      const double allowed = std::max(longest_first_move, std::abs(coef[j]) * reach[j]);
+      excess = std::max(excess, std::abs(step[j]) * reach[j] / allowed);
+    }
+    for (double& part : step) part /= excess;
+    for (int halvings = 0; halvings < most_halvings; ++halvings) {
+      std::vector<double> trial = coef;
+      add_scaled(trial.data(), 1.0, step.data(), x.columns);
+      if (move_to(trial)) return true;
+      for (double& part : step) part /= 2;
+    }
+    return false;
+  }
+
+  // Takes `step`, then secant steps for as long as each cuts the remaining gain sharply. Each costs
+  // O(np), where a Newton step costs O(np²).
+  bool coast(std::vector<double> step, double gain, double goal, const OrderedCholesky& cholesky) {
+    SecantInverse inverse(cholesky);
+    for (;;) {
+      std::vector<double> fall = score;
+      if (!advance(step)) return false;
+      add_scaled(fall.data(), -1.0, score.data(), x.columns);
+      if (!inverse.learn(step, fall)) return true;
+      inverse.solve(step = score);
+      const double next_gain = dot(step.data(), score.data(), x.columns);
+      if (!(next_gain > goal / 2 && next_gain < 0.2 * gain)) return true;
+      gain = next_gain;
+    }
+  }
+};
 
 }  // namespace
 
@@ -76,52 +172,44 @@ NewtonFit maximise(PartialLikelihood& likelihood, Matrix x, Values offset, Value
                 .status = std::vector(p, Status::estimated),
                 .information = std::vector<double>(p * p)};
   const OutputMatrix information{fit.information.data(), p, p};
-  std::vector<double> eta(x.rows), step(p), trial(p), scales(p);
-  OrderedCholesky cholesky(p);
-  const double events = likelihood.total_event_weight();
+  const double events = likelihood.total_event_weight(), goal = tolerance * tolerance * events;
   const double negligible_gain = 1e-8 * events / std::max<Index>(1, likelihood.risk_sets().knots());
-  const auto value_at = [&](Values coef) {
-    linear_predictor(x, coef, offset, eta);
-    return likelihood.evaluate(eta);
-  };
+  Ascent ascent{likelihood, x, offset, fit.coef};
+  const bool started = ascent.move_to(fit.coef);
+  fit.loglik = fit.start_loglik = ascent.loglik;
+  if (!started || events == 0) return fit;
 
-  fit.loglik = fit.start_loglik = value_at(fit.coef);
-  if (!std::isfinite(fit.loglik) || events == 0) return fit;
+  std::vector<double> step, scales(p);
+  OrderedCholesky cholesky(p);
   double previous_gain = INFINITY;
   for (int iteration = 0; iteration < most_iterations; ++iteration) {
-    likelihood.differentiate();
     likelihood.information(x, information, scales);
-    blas::multiply(x, blas::Form::transposed, likelihood.gradient(), step);
     cholesky.factorise(information, scales, fit.status);
-    const double gain = cholesky.solve(step);
+    const double gain = cholesky.solve(step = ascent.score);
     if (iteration == 0) fit.score_test = gain;
+
+    // Near a finite maximum the gain falls quadratically. Towards an infinite one it falls by e a
+    // step, and each step moves eta by about 1, however small the gain.
+    const bool spent = gain < negligible_gain && gain > 0.1 * previous_gain;
+    bool moving = false;
     for (Index j = 0; j < p; ++j) {
       if (fit.status[j] == Status::aliased) continue;
+      const bool moves = std::abs(step[j]) * ascent.reach[j] > 0.01;
       const Status lost = iteration == 0 ? Status::aliased : Status::infinite;
-      fit.status[j] = cholesky.dropped(j) ? lost : Status::estimated;
+      fit.status[j] = cholesky.dropped(j) || (spent && moves) ? lost : Status::estimated;
+      moving |= moves;
     }
-
-    // Near a finite maximum the gain falls quadratically; towards an infinite one, by e a step.
-    const bool drifting = gain > 0.1 * previous_gain;
-    if (drifting ? gain < negligible_gain : gain < tolerance * tolerance * events) {
-      if (drifting) flag_infinite(x, step, fit.status);
-      if (!drifting) add_scaled(fit.coef.data(), 1.0, step.data(), p);
+    if (spent || (gain < goal && !moving)) {
+      if (!spent) add_scaled(fit.coef.data(), 1.0, step.data(), p);
       fit.converged = true;
       return fit;
     }
-    previous_gain = gain;
 
-    const double lowest_accepted = fit.loglik - 1e-12 * (std::abs(fit.loglik) + events);
-    for (int halvings = 0;; ++halvings) {
-      if (halvings == most_halvings) return fit;
-      for (Index j = 0; j < p; ++j) trial[j] = fit.coef[j] + std::ldexp(step[j], -halvings);
-      const double value = value_at(trial);
-      if (value >= lowest_accepted) {
-        fit.loglik = value;
-        fit.coef.swap(trial);
-        break;
-      }
-    }
+    const bool coasting = p >= fewest_columns_to_coast && gain > 1e4 * negligible_gain;
+    previous_gain = coasting ? INFINITY : gain;
+    if (!(coasting ? ascent.coast(step, gain, goal, cholesky) : ascent.advance(step))) return fit;
+    fit.coef = ascent.coef;
+    fit.loglik = ascent.loglik;
   }
   return fit;
 }

@@ -86,3 +86,25 @@ def test_hazard_derivatives_match_finite_differences(late_entry):
 def test_unsorted_rows_are_refused():
     with pytest.raises(ValueError, match="unsorted"):
         cox.RiskSets(np.array([2.0, 1.0]), np.array([True, True]))
+
+
+@pytest.mark.parametrize("p", [2, 12])
+@pytest.mark.parametrize("n", [60, 3000])
+@pytest.mark.parametrize("seed", range(5))
+def test_newton_tells_infinite_coefficients_from_large_ones(n, p, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(n, p + 3))
+    time = rng.exponential(np.exp(-2 * x[:, 3]))
+    x, event = x[np.argsort(time)], rng.random(n) < 0.8
+    event[:4], event[-9:-7] = True, False
+    x[:, :3] = 0
+    x[0, 0] = 1  # alone, and the first to die
+    x[-9:-7, 1] = 1  # no events
+    x[[1, 3], 2] = 1  # early, but outlasted by another event
+    sets = cox.RiskSets(np.sort(time), event)
+    fit = cox.maximise(sets, cox.Ties.efron, x, None, None)
+    assert fit.converged
+    assert list(fit.status) == [cox.INFINITE] * 2 + [0] * (p + 1)
+    assert fit.coef[0] > 0 > fit.coef[1]
+    score = cox.Likelihood(sets, cox.Ties.efron, x @ fit.coef).gradient() @ x
+    assert_allclose(score, 0, atol=1e-6)
