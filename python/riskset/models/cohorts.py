@@ -11,7 +11,7 @@ from riskset.errors import RisksetError
 from riskset.formula import ModelFrame, as_frame
 from riskset.inference.resampling import weights_are_counts
 from riskset.inference.standardise import Cohorts
-from riskset.report.numbers import listed
+from riskset.phrases import listed
 
 _MOST_NUMERIC_LEVELS = 10
 

@@ -27,7 +27,7 @@ from riskset.inference.tables import (
     fill_rows,
 )
 from riskset.models.cohorts import cohorts_by_level
-from riskset.report.numbers import counted, listed
+from riskset.phrases import counted, listed
 from riskset.report.summary import Commentary, Summary
 from riskset.storage import Saveable
 from riskset.threads import one_blas_thread

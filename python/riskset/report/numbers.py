@@ -30,13 +30,3 @@ def format_p(p: float) -> str:
     if p < 2e-16:
         return "<2e-16"
     return f"{p:.1e}" if p < 1e-4 else format_number(p, 3 if p >= 0.01 else 2)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(names: Iterable[str], most: int = 8) -> str:
-    names = list(names)
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest

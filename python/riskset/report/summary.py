@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from riskset.inference.coefficients import Status, Statuses
-from riskset.report.numbers import counted, format_column, format_p, listed
+from riskset.phrases import counted, listed
+from riskset.report.numbers import format_column, format_p
 from riskset.report.page import Block, Page, Table
 
 _LONGEST_TABLE = 60

@@ -18,7 +18,8 @@ from riskset.metrics.concordance import Concordance, concordance
 from riskset.models.cox.estimate import ChiSquare, CoxEstimate, quadratic_form
 from riskset.models.cox.hazards import TIES
 from riskset.models.fit import Fit
-from riskset.report.numbers import format_p, listed
+from riskset.phrases import listed
+from riskset.report.numbers import format_p
 from riskset.report.page import Table
 from riskset.report.summary import Commentary
 from riskset.threads import one_blas_thread

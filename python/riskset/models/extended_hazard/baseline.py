@@ -9,7 +9,7 @@ from riskset.arrays import Codes, Floats, Indices, Sample
 from riskset.errors import RisksetError
 from riskset.inference.baseline import Baseline, risk_sets
 from riskset.inference.curves import ScaledCurves, relative_risk
-from riskset.report.numbers import counted
+from riskset.phrases import counted
 
 
 def require_log_times(sample: Sample) -> None:

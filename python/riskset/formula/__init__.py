@@ -1,0 +1,18 @@
+"""Text and a table to arrays, with R's meaning. Nothing here knows a model."""
+
+from riskset.formula.columns import as_frame
+from riskset.formula.design import Design, NewRows
+from riskset.formula.episodes import split
+from riskset.formula.frame import ModelFrame, model_frame
+from riskset.formula.groups import Groups, group_frame
+
+__all__ = [
+    "Design",
+    "Groups",
+    "ModelFrame",
+    "NewRows",
+    "as_frame",
+    "group_frame",
+    "model_frame",
+    "split",
+]

@@ -1,0 +1,184 @@
+"""The caller's table, read one column at a time and never changed."""
+
+import difflib
+import unicodedata
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskset.arrays import Flags
+from riskset.errors import RisksetError
+from riskset.formula.syntax import name_node
+from riskset.formula.text import as_logical, as_numbers, strangers
+from riskset.formula.values import Column, Factor, Numbers, label_of, relabel, with_levels
+from riskset.phrases import counted, listed, quoted, shortened
+
+_DAY, _EPOCH = pd.Timedelta(days=1), pd.Timestamp(0, unit="s")
+_LONGEST_TO_COPY = 4000  # up to here, copying a column costs less than making a Series of it
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    if isinstance(data, pd.DataFrame):
+        return data
+    try:
+        if isinstance(data, pd.Series):
+            return pd.DataFrame([data.to_dict()], index=[data.name or 0])
+        if hasattr(data, "to_pandas"):
+            return pd.DataFrame(data.to_pandas())
+        if isinstance(data, Mapping):
+            return _from_mapping(data)
+        if isinstance(data, list) or getattr(getattr(data, "dtype", None), "names", None):
+            return pd.DataFrame(data)
+    except (ValueError, TypeError, ImportError) as error:
+        raise RisksetError(f"The data do not make a table: {error}") from error
+    raise RisksetError(
+        "The data must be a pandas, polars or Arrow table or a dict of columns, not a "
+        f"{type(data).__name__}. Read a file first, as with pd.read_csv."
+    )
+
+
+def _from_mapping(data: Mapping[Any, Any]) -> pd.DataFrame:
+    """Series are matched by position, where pandas would align their labels."""
+    index = next((part.index for part in data.values() if isinstance(part, pd.Series)), None)
+    if not any(map(pd.api.types.is_list_like, data.values())):
+        index = pd.RangeIndex(1)
+    columns = {
+        name: part.array if isinstance(part, pd.Series) else part for name, part in data.items()
+    }
+    return pd.DataFrame(columns, index=index, copy=False)
+
+
+def read_series(series: "pd.Series[Any]", name: str) -> Column:
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
+        return Numbers(series.to_numpy())
+    if isinstance(dtype, pd.CategoricalDtype):
+        labels: list[str | None] = [label_of(value) for value in dtype.categories]
+        factor = Factor(series.cat.codes.to_numpy(np.int32), ())
+        return _without_blanks(factor, labels, "ordered" if dtype.ordered else "category")
+    if dtype.kind in "biuf":
+        values = series.to_numpy(np.float64, na_value=np.nan)
+        if dtype.kind in "bf" or not (np.abs(values) > 2**53).any():
+            return Numbers(values, "logical" if dtype.kind == "b" else "number")
+    if dtype.kind in "mM":
+        return _read_times(series.astype(object) if isinstance(dtype, pd.ArrowDtype) else series)
+    return _read_objects(series, name)
+
+
+def _without_blanks(factor: Factor, labels: list[str | None], kind: str) -> Factor:
+    return relabel(factor, [text if text and text.strip() else None for text in labels], kind)
+
+
+def _read_times(series: "pd.Series[Any]") -> Numbers:
+    if pd.api.types.infer_dtype(series.dropna()).startswith("timedelta"):
+        return Numbers((pd.to_timedelta(series) / _DAY).to_numpy(np.float64), "duration")
+    dates = pd.to_datetime(series, utc=True).dt.tz_localize(None)
+    return Numbers(((dates - _EPOCH) / _DAY).to_numpy(np.float64), "date")
+
+
+def _read_objects(series: "pd.Series[Any]", name: str) -> Column:
+    try:
+        codes, distinct = pd.factorize(series)
+    except (TypeError, NotImplementedError):
+        raise RisksetError(f"{name} holds lists or the like. Give it one value a row.") from None
+    values = np.asarray(distinct, dtype=object)
+    kind = pd.api.types.infer_dtype(values)
+    if kind in ("date", "datetime", "datetime64", "timedelta", "timedelta64"):
+        return _read_times(series)
+    if kind in ("complex", "bytes"):
+        raise RisksetError(f"{name} holds {kind} values. Convert it to real numbers or to text.")
+    labels: list[str | None] = [
+        repr(v) if type(v) is float and v % 1 else label_of(v) for v in values
+    ]
+    text = _without_blanks(Factor(codes.astype(np.int32), ()), labels, "text")
+    text = with_levels(text, tuple(sorted(text.labels)))
+    if logical := as_logical(text):
+        return logical
+    if (kind != "string" or not text.labels) and not strangers(text):
+        numbers = as_numbers(text, name)
+        if not (np.abs(numbers) > 2**53).any():
+            return Numbers(numbers)
+    return text
+
+
+class Columns:
+    def __init__(self, data: Any) -> None:
+        self.frame = as_frame(data)
+        if self.frame.columns.nlevels > 1:
+            raise RisksetError("The columns have several levels of names. Flatten them to one.")
+        self._labels = self.frame.columns.tolist()
+        self.names = list(map(str, self._labels))
+        self._places = dict(zip(self.names, range(len(self.names)), strict=True))
+        self.n_rows = len(self.frame)
+        self._read: dict[str, Column] = {}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._places
+
+    def __getitem__(self, name: str) -> Column:
+        if name not in self._read:
+            series = self.frame[self._labels[self.place(name)]]
+            self._read[name] = read_series(series, name_node(name).text)
+        return self._read[name]
+
+    def place(self, name: str) -> int:
+        if name not in self._places:
+            raise self._absent(name)
+        if len(self._places) < len(self.names) and self._is_repeated(name):
+            raise RisksetError(f"The data have several columns named {name!r}. Rename or drop one.")
+        return self._places[name]
+
+    def _is_repeated(self, name: str) -> bool:
+        if not hasattr(self, "_repeated"):
+            names = pd.Index(self.names)
+            self._repeated = {*names[names.duplicated()]}
+        return name in self._repeated
+
+    def read_ahead(self, names: list[str]) -> None:
+        """Reads the numeric columns of a short, wide table in blocks."""
+        if len(names) < 30 or self.n_rows > _LONGEST_TO_COPY:
+            return
+        places = np.array([self.place(name) for name in names])
+        kinds, dtypes = pd.factorize(self.frame.dtypes.to_numpy()[places])
+        for kind, dtype in enumerate(dtypes):
+            if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
+                chosen = places[kinds == kind]
+                block = self.frame.take(chosen, axis=1).to_numpy().T
+                keys = [self.names[place] for place in chosen.tolist()]
+                self._read.update(zip(keys, map(Numbers, block), strict=True))
+
+    def rows(self, chosen: Flags) -> str:
+        """The chosen rows by label, for a message."""
+        places = np.flatnonzero(chosen)
+        labels = listed(shortened(str(label)) for label in self.frame.index[places[:5]])
+        return f"{counted(len(places), 'row')} ({labels}{', ...' * (len(places) > 5)})"
+
+    def _absent(self, name: str) -> RisksetError:
+        def key(text: str) -> str:
+            return unicodedata.normalize("NFKC", text[:100]).strip().casefold()
+
+        by_key = {key(other): other for other in self.names}
+        nearest: Iterable[str] = difflib.get_close_matches(key(name), by_key, 1)
+        hint = f"They have {quoted(self.names) or 'no columns'}."
+        for match in nearest:
+            hint = f"Did you mean {name_node(by_key[match]).text}?"
+        if name in self.frame.index.names:
+            hint = "It is in the index: pass data.reset_index()."
+        if name in ("True", "False", "None"):
+            hint = "A formula spells these TRUE, FALSE and NA."
+        return RisksetError(f"The data have no column {shortened(name)!r}. {hint}")
+
+
+def as_series(column: Column) -> "pd.Series[Any]":
+    """What `read_series` would read as `column`, which has no missing value unless it is numeric."""
+    if isinstance(column, Factor):
+        dtype = pd.CategoricalDtype(list(column.labels), ordered=column.kind == "ordered")
+        series = pd.Series(pd.Categorical.from_codes(column.codes, dtype=dtype))
+        return series.astype(object) if column.kind == "text" else series
+    series = pd.Series(column.values)
+    if column.kind in ("duration", "date"):
+        days = pd.to_timedelta(series, unit="D")
+        return days if column.kind == "duration" else days + _EPOCH
+    return series.astype("boolean") if column.kind == "logical" else series

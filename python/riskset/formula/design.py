@@ -1,0 +1,133 @@
+"""What a fit remembers of its formula and data, in order to treat new rows in the same way."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from riskset.arrays import Covariates, Flags, Floats, Indices, Sample
+from riskset.errors import RisksetError
+from riskset.formula.columns import Columns
+from riskset.formula.matrix import design_matrix
+from riskset.formula.rows import Rows
+from riskset.formula.scope import Scope, levels_key
+from riskset.formula.terms import Model, expand
+from riskset.formula.values import Factor, missing_in
+from riskset.formula.variables import (
+    Variable,
+    find_missing,
+    read_strata,
+    read_variables,
+    strata_name,
+    total_offset,
+)
+
+_KIND_NAMES = {
+    "number": "numbers",
+    "logical": "TRUE/FALSE",
+    "duration": "durations",
+    "date": "dates",
+}
+_KIND_NAMES |= {"text": "text", "category": "categories", "ordered": "categories"}
+
+
+class NewRows(NamedTuple):
+    covariates: Covariates
+    """Of the complete rows."""
+    complete: Flags
+    index: "pd.Index[Any]"  # type: ignore[assignment]
+
+
+def code_factors(scope: Scope, model: Model, variables: dict[int, Variable], rows: Flags) -> None:
+    for number, variable in variables.items():
+        if isinstance(variable, Factor):
+            variables[number] = scope.known_levels(variable, model.variables[number].text, rows)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Design:
+    formula: str
+    dot: tuple[str, ...]
+    """The columns that . stood for."""
+    learned: dict[str, Any]
+    kinds: dict[str, str]
+    """Of the right side's columns, other than those of plain numbers."""
+    names: tuple[str, ...]
+    widths: tuple[int, ...]
+    """The number of coefficients of each term."""
+    centre: Floats
+    notes: tuple[str, ...]
+
+    @cached_property
+    def model(self) -> Model:
+        return expand(self.formula, self.dot)
+
+    @cached_property
+    def terms(self) -> dict[str, range]:
+        """Each term's columns, by R's label."""
+        labels, ends = map(self.model.label, self.model.covariate_terms), accumulate(self.widths)
+        spans = zip(labels, ends, self.widths, strict=True)
+        return {label: range(end - width, end) for label, end, width in spans}
+
+    def levels(self, variable: str) -> tuple[str, ...] | None:
+        return self.learned.get(levels_key(variable))
+
+    @property
+    def strata_labels(self) -> tuple[str, ...]:
+        return self.levels(strata_name(self.model)) or ()
+
+    @property
+    def references(self) -> dict[str, str]:
+        model, references = self.model, {}
+        for term in model.covariate_terms if self.learned else ():
+            for number in term:
+                name = model.variables[number].text
+                levels = self.levels(name)
+                if levels and levels != ("FALSE", "TRUE") and model.drops_reference(term, number):
+                    references[name] = levels[0]
+        return references
+
+    def _scope(self, data: Any) -> Scope:
+        columns = Columns(data)
+        names = self.model.predictor_columns
+        columns.read_ahead(names)
+        for name in names:
+            if name in ("T", "F") and name not in columns:
+                continue
+            column, trained = columns[name], self.kinds.get(name, "number")
+            # Text and categories are checked level by level, as numbers may stand for either.
+            is_levels = trained in ("text", "category", "ordered")
+            if column.kind != trained and not is_levels and not missing_in(column).all():
+                raise RisksetError(
+                    f"{name} held {_KIND_NAMES[trained]} in the training data, and holds "
+                    f"{_KIND_NAMES[column.kind]} here. Convert it to the same kind."
+                )
+        return Scope(columns, dict(self.learned), is_training=False)
+
+    def covariates(self, data: Any) -> NewRows:
+        scope, model = self._scope(data), self.model
+        variables = read_variables(scope, model, model.predictors)
+        named = ((model.variables[number].text, value) for number, value in variables.items())
+        complete, _ = find_missing(scope, named)
+        strata = read_strata(scope, model, variables, complete)
+        code_factors(scope, model, variables, complete)
+        rows, offset = np.flatnonzero(complete), total_offset(model, variables)
+        covariates = Covariates(
+            x=self._centred(variables, rows, len(complete)),
+            offset=None if offset is None else offset[rows],
+            strata=None if strata is None else strata.codes[rows],
+        )
+        return NewRows(covariates, complete, scope.columns.frame.index.copy())
+
+    def _centred(self, variables: dict[int, Variable], rows: Indices, n_rows: int) -> Floats:
+        x = design_matrix(self.model, variables, self.widths, rows, n_rows)
+        x -= self.centre
+        return x
+
+    def outcomes(self, data: Any, weights: Any = None) -> tuple[Sample, Indices]:
+        """The complete rows' outcomes, coded as in training and sorted by time, and their places."""
+        rows = Rows.read(self.formula, self._scope(data), weights, "omit", dot=self.dot)
+        return rows.sample(None)

@@ -1,0 +1,119 @@
+"""An expression's value on a table. Only columns and the listed functions can be reached."""
+
+import difflib
+
+import numpy as np
+
+from riskset.errors import RisksetError
+from riskset.formula import operators
+from riskset.formula.factors import FACTOR_FUNCTIONS
+from riskset.formula.functions import NUMERIC_FUNCTIONS, Call
+from riskset.formula.operators import Operand
+from riskset.formula.scope import Scope
+from riskset.formula.syntax import Node
+from riskset.formula.values import Constant, Numbers, Value, missing_in
+from riskset.phrases import listed, shortened
+
+_FUNCTIONS = NUMERIC_FUNCTIONS | FACTOR_FUNCTIONS
+_FRAILTY = "cluster(id) gives standard errors that allow for the grouping"
+_UNSUPPORTED = {
+    **dict.fromkeys(["frailty", "frailty.gamma", "frailty.gaussian", "frailty.t"], _FRAILTY),
+    "tt": "cut follow-up with rs.split and write x:strata(episode)",
+    "pspline": "use ns(x, df = 4)",
+    "rcs": "use ns(x, df = 4)",
+    "ridge": "use coxnet with alpha=0",
+    "C": "use factor(x) or relevel(x, ref =)",
+    **dict.fromkeys(["cluster", "offset"], "it must stand alone as a term"),
+    "Surv": "it must be the whole left side",
+}
+
+
+def bind(scope: Scope, node: Node, signature: str, lenient: bool = False) -> Call:
+    """Matches arguments as R does: by name or its beginning, and then by position."""
+    parameters, call = signature.split(), Call(scope, node, {}, [])
+    named = [name for name in parameters if name != "..."]
+    positional: list[Operand] = []
+    for keyword, child in zip(node.keywords, node.children, strict=True):
+        operand = evaluate(scope, child, lenient), child
+        matches = [name for name in named if keyword and name.startswith(keyword)]
+        if keyword in named or (len(matches) == 1 and "..." not in parameters):
+            name = keyword if keyword in named else matches[0]
+            if name in call.given:
+                call.refuse(f"{name} is given twice")
+            call.given[name] = operand
+        elif "..." in parameters:
+            call.rest.append((keyword, operand))
+        elif keyword:
+            call.refuse(f"there is no argument {keyword}; {node.value} takes {listed(named)}")
+        else:
+            positional.append(operand)
+    free = [name for name in named if name not in call.given]
+    if len(positional) > len(free):
+        call.refuse(f"there are too many arguments; {node.value} takes {listed(named)}")
+    call.given.update(zip(free, positional, strict=False))
+    return call
+
+
+def evaluate(scope: Scope, node: Node, lenient: bool = False) -> Value:
+    """`lenient` lets an undefined result be missing, as it may in a branch that ifelse discards."""
+    if node.kind == "name":
+        if node.value in ("T", "F") and node.value not in scope.columns:
+            return Constant((node.value == "T",))
+        return scope.columns[node.value]
+    if node.kind == "constant":
+        return Constant((node.value,))
+    if node.kind == "dot":
+        raise RisksetError("A . stands for terms, so it cannot be inside a call.")
+    with np.errstate(all="ignore"):
+        if node.kind == "call":
+            return _call(scope, node, lenient)
+        value = evaluate(scope, node.children[0], lenient)
+        if node.kind == "unary" and node.value != "+":
+            zero = Constant((0.0,)), node
+            operator = "==" if node.value == "!" else "-"
+            return operators.apply(scope, operator, zero, (value, node.children[0]))
+        if node.kind == "chain":
+            for operator, child in zip(node.value, node.children[1:], strict=True):
+                operands = (value, node.children[0]), (evaluate(scope, child, lenient), child)
+                value = operators.apply(scope, operator, *operands)
+                if not lenient:
+                    _require_defined(scope, node, value, operands)
+        return value
+
+
+def _call(scope: Scope, node: Node, lenient: bool) -> Value:
+    name = node.value
+    if name in _UNSUPPORTED:
+        raise RisksetError(f"{name}() is not supported here: {_UNSUPPORTED[name]}.")
+    if name not in _FUNCTIONS:
+        nearest = difflib.get_close_matches(name[:100], [*_FUNCTIONS, "cluster", "offset"], 1)
+        raise RisksetError(
+            f"{shortened(name)}() is not a function that a formula can call. "
+            + (f"Did you mean {nearest[0]}()?" if nearest else "Make it a column of the data.")
+        )
+    function, signature = _FUNCTIONS[name]
+    call = bind(scope, node, signature, lenient or name == "ifelse")
+    value = function(call)
+    if not lenient and (name.startswith("log") or name == "sqrt"):
+        _require_defined(scope, node, value, (call["x"],))
+    return value
+
+
+def _require_defined(scope: Scope, node: Node, value: Value, operands: tuple[Operand, ...]) -> None:
+    """R would drop these rows as missing, which changes the population in silence."""
+    if not isinstance(value, Numbers) or not (undefined := missing_in(value)).any():
+        return
+    for operand, child in operands:
+        if isinstance(operand, Constant):
+            undefined &= all(item == item for item in operand.items)
+        elif value.kind == "logical":
+            return
+        else:
+            undefined &= ~np.isnan(scope.numbers(operand, child))
+    if scope.weighted is not None:
+        undefined &= scope.weighted
+    if undefined.any():
+        raise RisksetError(
+            f"{shortened(node.text, 100)} is undefined in {scope.columns.rows(undefined)}, as for "
+            "the log of a negative number or 0/0. Correct those values, or change the term."
+        )

@@ -1,0 +1,211 @@
+"""The functions of a formula that make, recode or choose between categories."""
+
+from functools import partial
+
+import numpy as np
+
+from riskset.arrays import Floats
+from riskset.formula.functions import Call, Function
+from riskset.formula.operators import aligned, kind_of, like
+from riskset.formula.text import folded, tidy
+from riskset.formula.values import (
+    Constant,
+    Factor,
+    Numbers,
+    Value,
+    as_factor,
+    crossed,
+    label_of,
+    relabel,
+    used_labels,
+    with_levels,
+)
+from riskset.phrases import quoted
+
+_MOST_BREAKS = 10_000
+
+
+def _with_labels(call: Call, factor: Factor) -> Factor:
+    if "labels" not in call.given:
+        return factor
+    labels: list[str | None] = [label_of(item) for item in call.items("labels")]
+    if len(labels) != len(factor.labels):
+        call.refuse(f"give one label for each of the levels {quoted(factor.labels)}")
+    return relabel(factor, labels, "declared")
+
+
+def _factor(call: Call) -> Value:
+    scope, (value, node) = call.scope, call["x"]
+    if "levels" in call.given:
+        levels = tuple(dict.fromkeys(label_of(item).strip() for item in call.items("levels")))
+        factor = as_factor(scope.column(value, node))
+        factor = relabel(factor, [label.strip() for label in factor.labels], "declared")
+        keys = {folded(level) for level in levels}
+        others = [label for label in used_labels(factor) if label not in levels]
+        if wrong := [label for label in others if folded(label) in keys or not scope.is_training]:
+            call.refuse(f"{node.text} holds {quoted(wrong)}, which is not among the levels")
+        return _with_labels(call, with_levels(factor, levels))
+    factor = scope.factor(value, node)
+    if isinstance(value, Factor) and value.kind == "text" and _are_digits(factor.labels):
+        factor = with_levels(
+            factor, tuple(sorted(factor.labels, key=lambda text: (len(text), text)))
+        )
+    if "labels" in call.given:
+        factor = _with_labels(call, scope.known_levels(factor, node.text))
+    return factor._replace(kind="declared")
+
+
+def _are_digits(labels: tuple[str, ...]) -> bool:
+    return all(label.isdecimal() for label in labels)
+
+
+def _relevel(call: Call) -> Value:
+    """As in R, a number picks a factor's level by its place, and text picks it by its name."""
+    value, node = call["x"]
+    factor = call.scope.factor(value, node)
+    if not call.scope.is_training:
+        return factor._replace(kind="declared")
+    reference, *others = call.items("ref")
+    if isinstance(value, Factor) and isinstance(reference, float):
+        reference = factor.labels[call.count("ref", 1, len(factor.labels)) - 1]
+    reference = label_of(reference)
+    if others or reference not in factor.labels:
+        call.refuse(f"ref must be one of {quoted(factor.labels)}")
+    order = (reference, *(label for label in factor.labels if label != reference))
+    return with_levels(factor, order)._replace(kind="declared")
+
+
+def _even_breaks(count: int, x: Floats) -> list[float]:
+    low, high = x.min(), x.max()
+    margin = ((high - low) or abs(low) or 1) / 1000
+    return [
+        float(low - margin),
+        *np.linspace(low, high, count + 1)[1:-1].tolist(),
+        float(high + margin),
+    ]
+
+
+def _break_names(breaks: list[float], digits: int) -> list[str]:
+    for shown in range(digits, 18):
+        names = [f"{value + 0.0:.{shown}g}".replace("inf", "Inf") for value in breaks]
+        if len({*names}) == len(names):
+            break
+    # R pads Inf to the width of -Inf.
+    return [" Inf" if name == "Inf" and names[0] == "-Inf" else name for name in names]
+
+
+def _cut(call: Call) -> Value:
+    breaks, x = sorted(call.numbers("breaks")), call.x
+    if len(breaks) == 1:
+        breaks = call.learn(partial(_even_breaks, call.count("breaks", 2, _MOST_BREAKS)))
+    if len({*breaks}) < len(breaks):
+        call.refuse("the breaks must all differ")
+    right, names = call.flag("right", True), _break_names(breaks, call.count("dig.lab", 1, 17, 3))
+    codes = np.searchsorted(breaks, x, "left" if right else "right").astype(np.int32) - 1
+    opening, closing = "(]" if right else "[)"
+    labels = [f"{opening}{names[k]},{names[k + 1]}{closing}" for k in range(len(names) - 1)]
+    if call.flag("include.lowest"):
+        end = 0 if right else -1
+        codes[x == breaks[end]] = end % len(labels)
+        labels[end] = f"[{labels[end][1:-1]}]"
+    codes[codes == len(labels)] = -1
+    if "labels" in call.given and call.items("labels") == (False,):
+        return Numbers(np.where(codes < 0, np.nan, codes + 1.0))
+    return _with_labels(call, Factor(codes, tuple(labels), "declared"))
+
+
+def _strata(call: Call) -> Value:
+    """As in R, the labels name their variables unless all of them are factors."""
+    if not call.rest:
+        call.refuse("name at least one column")
+    scope, factors = call.scope, []
+    are_factors = all(isinstance(value, Factor) and not key for key, (value, _) in call.rest)
+    is_short = scope.learn(call.node.text, lambda: call.flag("shortlabel", are_factors))
+    for key, (value, node) in call.rest:
+        factor, prefix = scope.factor(value, node), "" if is_short else f"{key or node.text}="
+        if call.flag("na.group"):
+            codes = np.where(factor.codes < 0, np.int32(len(factor.labels)), factor.codes)
+            factor = Factor(codes, (*factor.labels, "NA"))
+        factors.append(Factor(factor.codes, tuple(prefix + x for x in factor.labels), "declared"))
+    return crossed(factors)
+
+
+def _interaction(call: Call) -> Value:
+    if not call.rest:
+        call.refuse("name at least one column")
+    result, *others = (call.scope.factor(*operand) for _, operand in call.rest)
+    for factor in others:
+        # The first factor varies fastest, and comes first in the label.
+        cells = crossed([factor, result], "\0")
+        labels = (".".join(label.split("\0", 1)[::-1]) for label in cells.labels)
+        result = Factor(cells.codes, tuple(labels), "declared")
+    if len({*result.labels}) < len(result.labels):
+        call.refuse("two combinations of levels get one name; rename the levels that hold a dot")
+    return result
+
+
+def _as_numeric(whole: bool, call: Call) -> Value:
+    """As in R, a factor gives the numbers of its levels, and text the numbers that it spells."""
+    scope, (value, node) = call.scope, call["x"]
+    if scope.learn(call.node.text, lambda: isinstance(value, Factor) and value.kind != "text"):
+        factor = scope.factor(value, node)
+        levels = scope.learn(f"all levels of {node.text}", lambda: factor.labels)
+        codes = with_levels(scope.known_levels(factor, node.text), levels).codes
+        return Numbers(np.where(codes < 0, np.nan, codes + 1.0))
+    values = scope.numbers(value, node)
+    return like(np.trunc(values) if whole else values, "number", call["x"])
+
+
+def _as_character(call: Call) -> Value:
+    factor = call.scope.factor(*call["x"])
+    return with_levels(factor, tuple(sorted(factor.labels)))._replace(kind="text")
+
+
+def _ifelse(call: Call) -> Value:
+    scope, branches = call.scope, (call["yes"], call["no"])
+    test = scope.row_numbers(*call["test"])
+    if not any(_is_text(value) for value, _ in branches):
+        _, yes, no = aligned(scope, call["test"], *branches)
+        kinds = {kind_of(value) for value, _ in branches} - {"number"}
+        values = np.where(np.isnan(test), np.nan, np.where(test != 0, yes, no))
+        return Numbers(values, kinds.pop() if kinds in ({"date"}, {"duration"}) else "number")
+    factors = [
+        _repeated(call, value, len(test))
+        if isinstance(value, Constant)
+        else scope.factor(value, node)
+        for value, node in branches
+    ]
+    labels = tuple(sorted({*factors[0].labels, *factors[1].labels}))
+    yes_codes, no_codes = (with_levels(factor, labels).codes for factor in factors)
+    codes = np.where(np.isnan(test), np.int32(-1), np.where(test != 0, yes_codes, no_codes))
+    return tidy(Factor(codes, labels), call.node.text)
+
+
+def _is_text(value: Value) -> bool:
+    return isinstance(value, Factor) or (
+        isinstance(value, Constant) and isinstance(value.items[0], str)
+    )
+
+
+def _repeated(call: Call, constant: Constant, n_rows: int) -> Factor:
+    item, *others = constant.items
+    if others:
+        call.refuse("each branch must be a column or one value")
+    if item != item:
+        return Factor(np.full(n_rows, -1, np.int32), ())
+    return Factor(np.zeros(n_rows, np.int32), (label_of(item),))
+
+
+FACTOR_FUNCTIONS: dict[str, Function] = {
+    "as.character": (_as_character, "x"),
+    "as.factor": (_factor, "x"),
+    "as.integer": (partial(_as_numeric, True), "x"),
+    "as.numeric": (partial(_as_numeric, False), "x"),
+    "cut": (_cut, "x breaks labels include.lowest right dig.lab"),
+    "factor": (_factor, "x levels labels ordered"),
+    "ifelse": (_ifelse, "test yes no"),
+    "interaction": (_interaction, "... drop"),
+    "ordered": (_factor, "x levels labels"),
+    "relevel": (_relevel, "x ref"),
+    "strata": (_strata, "... na.group shortlabel"),
+}

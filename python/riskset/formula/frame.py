@@ -1,0 +1,124 @@
+"""A formula and a table to the arrays of a regression."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from riskset._core import design as kernels
+from riskset.arrays import Floats, Indices, Sample
+from riskset.errors import RisksetError
+from riskset.formula.columns import Columns, as_series
+from riskset.formula.design import Design, code_factors
+from riskset.formula.matrix import column_names, design_matrix
+from riskset.formula.rows import Rows
+from riskset.formula.scope import Scope
+from riskset.formula.syntax import parse
+from riskset.formula.values import Column, take
+from riskset.formula.variables import read_strata, total_offset
+from riskset.phrases import listed
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ModelFrame:
+    design: Design
+    sample: Sample
+    index: "pd.Index[Any]"
+    """The kept rows' labels, in input order."""
+    n_dropped: int
+    columns: dict[str, Column]
+    """The kept rows of the right side's columns, other than those that `sample.x` holds."""
+
+    def variables(self) -> pd.DataFrame:
+        """The right side's columns for the kept rows, in input order."""
+        design, sample = self.design, self.sample
+        in_design = _plain_columns(design)
+        order = sample.in_input_order(np.arange(len(sample)))
+        table = {
+            name: as_series(self.columns[name])
+            if name in self.columns
+            else _uncentred(sample.x[order, in_design[name]], design.centre[in_design[name]])
+            for name in design.model.predictor_columns
+            if name in self.columns or name in in_design
+        }
+        return pd.DataFrame(table, pd.RangeIndex(len(sample)))
+
+    def with_sample(self, sample: Sample) -> Self:
+        """Other rows or weights on the same design, for a refit that only predicts."""
+        return replace(self, sample=sample, index=pd.RangeIndex(len(sample)), columns={})
+
+
+def _uncentred(values: Floats, centre: float) -> Floats:
+    """Rounded to 13 digits, which undoes the rounding of the centring."""
+    values = values + centre
+    size = np.abs(values).max()
+    return np.round(values, 12 - int(np.log10(size))) if 1e-250 < size < 1e250 else values
+
+
+def _plain_columns(design: Design) -> dict[str, int]:
+    """The place in the design matrix of each numeric column that is a term by itself."""
+    model, places, place = design.model, {}, 0
+    for term, width in zip(model.covariate_terms, design.widths, strict=True):
+        node = model.variables[term[0]]
+        if len(term) == 1 and node.kind == "name" and node.value not in design.kinds:
+            places[node.value] = place
+        place += width
+    return places
+
+
+def _require_moderate(x: Floats, centre: Floats, names: list[str]) -> None:
+    """Squares of the covariates must stay within the range of floating point."""
+    probe = np.abs(x[:: max(len(x) // 16, 1)]).max(axis=0) + np.abs(centre)
+    extreme = ~(probe < 1e140) | ((probe < 1e-140) & (probe > 0))
+    if extreme.any():
+        raise RisksetError(
+            f"{listed(names[j] for j in np.flatnonzero(extreme))} is beyond the limits of 1e-140 "
+            "and 1e140 in size. Rescale it, or make missing any code for a missing value."
+        )
+
+
+def model_frame(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    na_action: str = "omit",
+    fitter: str = "",
+    unsupported: Collection[str] = (),
+) -> ModelFrame:
+    """`unsupported` is what `fitter` refuses: "start", "strata", "cluster" or "offset"."""
+    parse(formula)
+    scope = Scope(Columns(data))
+    rows = Rows.read(formula, scope, weights, na_action)
+    rows.refuse(unsupported, fitter)
+    model, variables = rows.model, rows.variables
+    strata = read_strata(scope, model, variables, rows.kept)
+    code_factors(scope, model, variables, rows.kept)
+    sample, order = rows.sample(None if strata is None else strata.codes)
+    names, widths = column_names(model, variables)
+    x = design_matrix(model, variables, tuple(widths), order, len(rows.kept))
+    centre = kernels.centre(x, sample.weights)
+    _require_moderate(x, centre, names)
+    offset = total_offset(model, variables)
+    read = {name: scope.columns[name] for name in model.predictor_columns if name in scope.columns}
+    design = Design(
+        formula=formula,
+        dot=rows.dot,
+        learned=scope.learned,
+        kinds={name: column.kind for name, column in read.items() if column.kind != "number"},
+        names=tuple(names),
+        widths=tuple(widths),
+        centre=centre,
+        notes=tuple(rows.notes),
+    )
+    others = read.keys() - _plain_columns(design).keys()
+    kept: Indices = np.flatnonzero(rows.kept) if others else order
+    return ModelFrame(
+        design=design,
+        sample=replace(sample, x=x, offset=None if offset is None else offset[order]),
+        index=rows.index,
+        n_dropped=len(rows.kept) - len(order),
+        columns={name: take(read[name], kept) for name in sorted(others)},
+    )

@@ -1,0 +1,59 @@
+"""A formula and a table to outcomes by group, for curves and tests that have no coefficients."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from riskset.arrays import Codes, Sample
+from riskset.errors import RisksetError
+from riskset.formula.columns import Columns
+from riskset.formula.response import CAUSES
+from riskset.formula.rows import Rows
+from riskset.formula.scope import Scope
+from riskset.formula.syntax import parse
+from riskset.formula.values import Factor, crossed
+from riskset.formula.variables import read_strata
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Groups:
+    sample: Sample
+    codes: Codes | None
+    """Each row's group; None where all are in one."""
+    labels: tuple[str, ...]
+    causes: tuple[str, ...]
+    """With competing risks: the label of censoring, and then those of the events."""
+    n_dropped: int
+    notes: tuple[str, ...]
+
+
+def group_frame(
+    formula: str, data: Any, *, weights: Any, na_action: str, fitter: str, separate: bool
+) -> Groups:
+    """With `separate`, strata() terms only define groups, and the groups are the sample's strata."""
+    parse(formula)
+    scope = Scope(Columns(data))
+    rows = Rows.read(formula, scope, weights, na_action, as_groups=True, competing=separate)
+    rows.refuse(["offset"], fitter)
+    model, factors = rows.model, []
+    if any(len(term) > 1 for term in model.terms):
+        raise RisksetError(
+            f"{fitter} takes no interactions: a + b already gives every combination."
+        )
+    for number, variable in rows.variables.items():
+        assert isinstance(variable, Factor)
+        if number not in model.specials["strata"]:
+            name = model.variables[number].text
+            factors.append(variable._replace(labels=tuple(f"{name}={x}" for x in variable.labels)))
+        elif separate:
+            factors.append(variable)
+    groups = scope.known_levels(crossed(factors), "the groups", rows.kept) if factors else None
+    strata = groups if separate else read_strata(scope, model, rows.variables, rows.kept)
+    sample, order = rows.sample(None if strata is None else strata.codes)
+    return Groups(
+        sample=sample,
+        codes=None if groups is None else groups.codes[order],
+        labels=("all",) if groups is None else groups.labels,
+        causes=scope.learned.get(CAUSES, ()),
+        n_dropped=len(rows.kept) - len(order),
+        notes=tuple(rows.notes),
+    )

@@ -1,0 +1,227 @@
+"""A table's complete rows with their outcomes, in the order that the kernels need."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from riskset._core import design as kernels
+from riskset.arguments import check_choice
+from riskset.arrays import Codes, Flags, Floats, Indices, Sample
+from riskset.errors import RisksetError
+from riskset.formula import text
+from riskset.formula.columns import Columns, read_series
+from riskset.formula.response import CAUSES, Response, check_times, merged_times, read_response
+from riskset.formula.scope import Scope
+from riskset.formula.syntax import name_node, parse
+from riskset.formula.terms import SPECIALS, Model, expand
+from riskset.formula.values import Factor
+from riskset.formula.variables import Variable, find_missing, read_cluster, read_variables
+from riskset.phrases import counted, listed
+
+_MOST_LEVELS_UNDER_DOT = 100
+
+
+def read_weights(scope: Scope, weights: Any) -> Floats | None:
+    if weights is None:
+        return None
+    columns = scope.columns
+    if isinstance(weights, str):
+        node, column = name_node(weights), columns[weights]
+    else:
+        if isinstance(weights, dict | set) or np.shape(np.asarray(weights, object)) != (
+            columns.n_rows,
+        ):
+            raise RisksetError(
+                f"weights must be a column's name, or one number for each of the {columns.n_rows:,} rows."
+            )
+        node, column = name_node("weights"), read_series(pd.Series(weights), "weights")
+    values = scope.row_numbers(column, node)
+    if (values < 0).any():
+        raise RisksetError(
+            f"The weights{f' in {node.text}' * isinstance(weights, str)} are negative in "
+            f"{columns.rows(values < 0)}. Correct them; a weight of 0 leaves a row out."
+        )
+    if not values.all():
+        scope.weighted = values != 0
+    return values
+
+
+def dot_columns(formula: str, columns: Columns, weights: Any) -> tuple[str, ...]:
+    """What . stands for."""
+    left, right = parse(formula)
+    if "." not in right.text or not any(node.kind == "dot" for node in right.walk()):
+        return ()
+    specials = [node for node in right.walk() if node.kind == "call" and node.value in SPECIALS]
+    taken = {name for node in (left, *specials) for name in node.columns()}
+    taken.add(weights if isinstance(weights, str) else getattr(weights, "name", None))
+    return tuple([name for name in columns.names if name not in taken])
+
+
+def _check_right_side(scope: Scope, model: Model, response: Response, formula: str) -> None:
+    outcome = {name for node in response.nodes.values() for name in node.columns()}
+    if "start" in response.nodes:  # known when a row's follow-up begins
+        outcome -= {*response.nodes["start"].columns()}
+    if leaked := [
+        name for name in outcome.intersection(model.predictor_columns) if name in scope.columns
+    ]:
+        raise RisksetError(
+            f"{listed(sorted(leaked))} is in Surv() and on the right side, where it would use the "
+            "future to predict itself. For an effect that changes with time, cut follow-up with "
+            "rs.split and write x:strata(episode). If it is known at entry, copy it to a new column."
+        )
+    if len(model.used) < len(model.variables):
+        for name in parse(formula)[1].columns():
+            scope.columns.place(name)
+
+
+def _check_dot(model: Model, variables: dict[int, Variable], formula: str) -> None:
+    named = {*parse(formula)[1].columns()}
+    for number, variable in variables.items():
+        node = model.variables[number]
+        if node.kind != "name" or node.value in named:
+            continue
+        if isinstance(variable, Factor):
+            text.require_not_id(variable, node.text, _MOST_LEVELS_UNDER_DOT)
+        if node.value.startswith("Unnamed: "):
+            raise RisksetError(
+                f"The . would take in {node.text}, a column with no heading, such as a saved index. "
+                f"Drop it, or write . - {node.text}."
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    scope: Scope
+    model: Model
+    dot: tuple[str, ...]
+    response: Response
+    variables: dict[int, Variable]
+    weights: Floats | None
+    cluster: Codes | None
+    kept: Flags
+    notes: list[str]
+
+    @classmethod
+    def read(
+        cls,
+        formula: str,
+        scope: Scope,
+        weights: Any,
+        na_action: str,
+        *,
+        dot: tuple[str, ...] | None = None,
+        as_groups: bool = False,
+        competing: bool = False,
+    ) -> Self:
+        check_choice("na_action", na_action, ("omit", "raise"))
+        dot = dot_columns(formula, scope.columns, weights) if dot is None else dot
+        model, case_weights = expand(formula, dot), read_weights(scope, weights)
+        if not scope.columns.n_rows:
+            raise RisksetError("The data have no rows. Check the step that filtered them.")
+        response = read_response(scope, parse(formula)[0], competing)
+        if scope.is_training:
+            _check_right_side(scope, model, response, formula)
+        variables = read_variables(scope, model, model.predictors, as_groups)
+        if dot and scope.is_training:
+            _check_dot(model, variables, formula)
+        named: list[tuple[str, Variable]] = [
+            (node.text, response.values[role]) for role, node in response.nodes.items()
+        ]
+        named += [(model.variables[number].text, value) for number, value in variables.items()]
+        if case_weights is not None:
+            named.append((weights if isinstance(weights, str) else "weights", case_weights))
+        cluster = None
+        for node in (model.variables[number] for number in model.specials["cluster"]):
+            if scope.is_training or all(name in scope.columns for name in node.columns()):
+                cluster = read_cluster(scope, node)
+                named.append((node.text, cluster))
+        kept, missing = find_missing(scope, named, scope.weighted)
+        notes = [*response.notes, *_dropping_notes(scope, kept, missing, na_action)]
+        check_times(scope, response, kept)
+        codes = None if cluster is None else cluster.codes
+        return cls(scope, model, dot, response, variables, case_weights, codes, kept, notes)
+
+    def refuse(self, unsupported: Collection[str], fitter: str) -> None:
+        """`unsupported` holds names of special terms, and perhaps "start"."""
+        if "start" in unsupported and "start" in self.response.values:
+            raise RisksetError(
+                f"{fitter} takes right-censored data, Surv(time, event), and not start-stop data. "
+                "coxph takes both."
+            )
+        for name in SPECIALS:
+            if name in unsupported and self.model.specials[name]:
+                raise RisksetError(f"{fitter} does not support {name}(). Remove it, or use coxph.")
+
+    def sample(self, strata: Codes | None) -> tuple[Sample, Indices]:
+        """The outcomes, without covariates, and the row of the table that each came from."""
+        is_whole = self.kept.all()
+        rows: Indices | slice = slice(None) if is_whole else np.flatnonzero(self.kept)
+        start, time, ranks = merged_times(self.scope, self.response, rows)
+        positions = kernels.order_by([ranks] if strata is None else [strata[rows], ranks])
+        order = positions if isinstance(rows, slice) else rows[positions]
+        events = self.response.values.get("event")
+        cluster = None if self.cluster is None else self.cluster[order]
+        if cluster is not None:
+            cluster = (np.cumsum(np.bincount(cluster) > 0, dtype=np.int32) - 1)[cluster]
+        has_causes = events is not None and CAUSES in self.scope.learned
+        sample = Sample(
+            x=np.empty((len(order), 0)),
+            strata=None if strata is None else strata[order],
+            time=time[positions],
+            event=np.ones(len(order), bool) if events is None else (events != 0)[order],
+            positions=positions,
+            start=None if start is None else start[positions],
+            weights=None if self.weights is None else self.weights[order],
+            cluster=cluster,
+            cause=events[order].astype(np.int32) if has_causes and events is not None else None,
+        )
+        if self.scope.is_training:
+            self._require_enough(sample)
+        return sample, order
+
+    def _require_enough(self, sample: Sample) -> None:
+        if len(sample) == 1:
+            raise RisksetError("The data have only one row that is complete. A fit needs more.")
+        if not sample.event.any():
+            raise RisksetError(
+                f"There are no events: {self.response.nodes['event'].text} marks all "
+                f"{len(sample):,} complete rows as censored. Check how the event is coded."
+            )
+        if sample.cluster is not None and not sample.cluster.any():
+            raise RisksetError(
+                "All rows are in one cluster, which leaves no way to measure variation between "
+                "clusters. Check the column in cluster(), or remove it."
+            )
+
+    @property
+    def index(self) -> "pd.Index[Any]":
+        index = self.scope.columns.frame.index
+        return index if isinstance(index, pd.RangeIndex) and self.kept.all() else index[self.kept]
+
+
+def _dropping_notes(
+    scope: Scope, kept: Flags, missing: dict[str, Flags], na_action: str
+) -> list[str]:
+    notes = []
+    if scope.weighted is not None:
+        missing = {name: flags & scope.weighted for name, flags in missing.items()}
+        notes.append(f"Left out for weight 0: {counted(int((~scope.weighted).sum()), 'row')}.")
+    counts = {name: count for name, flags in missing.items() if (count := np.count_nonzero(flags))}
+    worst = sorted(counts, key=counts.__getitem__, reverse=True)
+    by_name = listed(f"{name} ({counts[name]:,})" for name in worst)
+    if worst and na_action == "raise":
+        raise RisksetError(
+            f"Values are missing in {by_name}; for {worst[0]}, in "
+            f'{scope.columns.rows(missing[worst[0]])}. Fill them in, or use na_action="omit".'
+        )
+    if not kept.any():
+        cause = f"values are missing in {by_name}" if worst else "all the weights are 0"
+        raise RisksetError(f"No rows are left: {cause}. Leave out or correct those columns.")
+    if worst:
+        notes.append(f"Rows dropped for missing values in {by_name}.")
+    if scope.converted:
+        notes.append(f"Text read as numbers: {listed(scope.converted)}.")
+    return notes

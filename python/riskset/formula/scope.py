@@ -1,0 +1,115 @@
+"""The columns that names refer to, and what a fit learned from them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from riskset.arrays import Flags, Floats
+from riskset.errors import RisksetError
+from riskset.formula import text
+from riskset.formula.columns import Columns
+from riskset.formula.syntax import Node
+from riskset.formula.values import (
+    Basis,
+    Column,
+    Constant,
+    Factor,
+    Numbers,
+    Value,
+    as_factor,
+    used_labels,
+    with_levels,
+)
+from riskset.phrases import quoted
+
+_Learned = TypeVar("_Learned")
+
+PINNED = "riskset"
+"""The key in `DataFrame.attrs` under which a fold carries the levels of the whole table."""
+
+
+def levels_key(name: str) -> str:
+    return f"levels of {name}"
+
+
+@dataclass(eq=False)
+class Scope:
+    columns: Columns
+    learned: dict[str, Any] = field(default_factory=dict)
+    """Knots, scales and the like, by the text of the call."""
+    is_training: bool = True
+    weighted: Flags | None = None
+    """The rows to learn from, where some have weight 0."""
+    converted: dict[str, None] = field(default_factory=dict)
+    """The text that was read as numbers."""
+
+    def learn(self, key: str, make: Callable[[], _Learned]) -> _Learned:
+        if key not in self.learned:
+            self.learned[key] = make()
+        return self.learned[key]  # type: ignore[no-any-return]
+
+    def observed(self, values: Floats, node: Node) -> Floats:
+        """As in R, all of a column's own values, whatever is missing elsewhere."""
+        self.require_finite(values, node.text, self.weighted)
+        values = values if self.weighted is None else values[self.weighted]
+        values = values[~np.isnan(values)]
+        if not len(values):
+            raise RisksetError(f"{node.text} is missing in every row. Leave it out.")
+        return values
+
+    def require_finite(self, values: Floats, name: str, rows: Flags | None) -> None:
+        infinite = np.isinf(values) if rows is None else np.isinf(values) & rows
+        if infinite.any():
+            raise RisksetError(
+                f"{name} is infinite in {self.columns.rows(infinite)}. Correct those values or "
+                "make them missing; for the log of a zero, use log1p."
+            )
+
+    def column(self, value: Value, node: Node) -> Column:
+        if isinstance(value, Basis):
+            raise RisksetError(f"{node.text} makes several columns, so it must stand as a term.")
+        if isinstance(value, Constant):
+            raise RisksetError(f"{node.text} is a constant, where a column is needed.")
+        return value
+
+    def numbers(self, value: Value, node: Node) -> Floats:
+        """One for each row, or a constant's few."""
+        if isinstance(value, Constant):
+            if any(isinstance(item, str) for item in value.items):
+                raise RisksetError(f"{node.text} is text, where a number is needed.")
+            return np.array(value.items, np.float64)
+        column = self.column(value, node)
+        if isinstance(column, Factor):
+            self.converted[node.text] = None
+            return text.as_numbers(column, node.text)
+        return column.values.astype(np.float64, copy=False)
+
+    def row_numbers(self, value: Value, node: Node) -> Floats:
+        if isinstance(value, Numbers) and value.kind == "date":
+            raise RisksetError(
+                f"{node.text} holds dates. Subtract another date for the days between them, or "
+                f"write as.numeric({node.text}) for the days since 1970."
+            )
+        return self.numbers(self.column(value, node), node)
+
+    def factor(self, value: Value, node: Node) -> Factor:
+        return text.tidy(as_factor(self.column(value, node)), node.text)
+
+    def known_levels(self, factor: Factor, name: str, rows: Flags | None = None) -> Factor:
+        """On the levels that the training `rows` have. New rows may have no others."""
+        key = levels_key(name)
+        pinned = self.columns.frame.attrs.get(PINNED, {})
+        labels = self.learn(key, lambda: pinned.get(key) or used_labels(factor, rows))
+        coded = with_levels(factor, labels)
+        if not self.is_training:
+            unseen = (coded.codes < 0) & (factor.codes >= 0)
+            unseen = unseen if rows is None else unseen & rows
+            if unseen.any():
+                raise RisksetError(
+                    f"{name} is {quoted(used_labels(factor, unseen))} in "
+                    f"{self.columns.rows(unseen)}, which the fit has not seen. It knows "
+                    f"{quoted(labels)}: use those, or leave the rows out."
+                )
+        return coded

@@ -1,0 +1,121 @@
+"""Text as people type and save it: the clean reading where there is one, else a refusal."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from riskset.arrays import Floats
+from riskset.errors import RisksetError
+from riskset.formula.values import Column, Factor, Numbers, relabel, used_labels
+from riskset.phrases import quoted
+
+_NUMBER = re.compile(r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf)", re.IGNORECASE)
+# Decimal commas, grouped thousands, percentages, currency, limits of detection and dates.
+_NEARLY_NUMBER = re.compile(r"[-+−<>≤≥=~$€£ ]*[0-9][-0-9.,'/:\s]*%?")
+_MISSING = {"", ".", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat"}
+_MOST_CODES = 10
+_FEWEST_IDS = 8
+
+
+def folded(label: str) -> str:
+    return " ".join(label.split()).casefold()
+
+
+def _is_missing(label: str) -> bool:
+    return label.strip().casefold() in _MISSING
+
+
+def _is_number(label: str) -> bool:
+    return _NUMBER.fullmatch(label.strip()) is not None
+
+
+def as_logical(factor: Factor, words: tuple[str, ...] = ("false", "true")) -> Numbers | None:
+    """None unless every value is one of `words`, which alternate between false and true."""
+    meanings = {word: float(place % 2) for place, word in enumerate(words)}
+    if not any(folded(label) in meanings for label in factor.labels[:20]):
+        return None
+    if not all(folded(label) in meanings or _is_missing(label) for label in used_labels(factor)):
+        return None
+    by_level = [meanings.get(folded(label), np.nan) for label in factor.labels]
+    return Numbers(np.array([*by_level, np.nan])[factor.codes], "logical")
+
+
+def strangers(factor: Factor) -> list[str]:
+    """The values that are neither numbers nor marks of a missing number."""
+    return [text for text in used_labels(factor) if not (_is_number(text) or _is_missing(text))]
+
+
+def as_numbers(factor: Factor, name: str) -> Floats:
+    if wrong := strangers(factor):
+        raise RisksetError(
+            f"{name} must hold numbers, but holds the text {quoted(wrong)}. Correct those values "
+            'or make them missing. Read decimal commas with pd.read_csv(..., decimal=","), convert '
+            f"dates with pd.to_datetime, and write factor({name}) if these are categories."
+        )
+    by_level = [float(label) if _is_number(label) else np.nan for label in factor.labels]
+    return np.array([*by_level, np.nan])[factor.codes]
+
+
+def tidy(factor: Factor, name: str) -> Factor:
+    """Without padding. Levels that are probably one level typed in two ways are refused."""
+    if factor.kind == "declared":
+        return factor
+    labels = used_labels(factor)
+    keys = [folded(label) for label in labels]
+    if len({*keys}) < len(keys):
+        counts = Counter(keys)
+        twins = sorted(
+            (key, text) for key, text in zip(keys, labels, strict=True) if counts[key] > 1
+        )
+        raise RisksetError(
+            f"{name} has levels that differ only by case or spaces: "
+            f"{quoted(text for _, text in twins)}. Make them the same, as with "
+            f".str.strip().str.lower(); if they do differ, list them in factor({name}, levels=c())."
+        )
+    return relabel(factor, [label.strip() or None for label in factor.labels], factor.kind)
+
+
+def as_covariate(factor: Factor, name: str) -> Column:
+    """Text that stands alone as a term: numbers, categories, or a refusal where it may be either."""
+    labels, others = used_labels(factor), strangers(factor)
+    if not others:
+        values = as_numbers(factor, name)
+        distinct = np.unique(values[~np.isnan(values)])
+        is_few = 2 < len(distinct) <= _MOST_CODES and (distinct == np.floor(distinct)).all()
+        if is_few or (len(distinct) > 2 and any(re.match(r"\s*0[0-9]", text) for text in labels)):
+            raise RisksetError(
+                f"{name} is text that may be numbers or codes: {quoted(labels)}. Write "
+                f"as.numeric({name}) or factor({name}), or convert the column."
+            )
+        return Numbers(values)
+    numeric = len(labels) - sum(_NEARLY_NUMBER.fullmatch(text.strip()) is None for text in others)
+    if 2 * numeric > len(labels) and (len(labels) > _MOST_CODES or _mostly_numbers(factor, others)):
+        as_numbers(factor, name)
+    if marks := [text for text in labels if _is_missing(text)]:
+        raise RisksetError(
+            f"{name} holds {quoted(marks)}, which may mean missing. Replace it by a missing value, "
+            f"or write factor({name}) if it is a category."
+        )
+    require_not_id(factor, name)
+    return factor
+
+
+def _mostly_numbers(factor: Factor, others: list[str]) -> bool:
+    """Whether the text is a few stray rows among numbers, or numbers with a decimal comma."""
+    if all(re.fullmatch(r"\s*-?[0-9]+,[0-9]+\s*", text) for text in others):
+        return True
+    stray = np.isin(factor.codes, [factor.labels.index(text) for text in others])
+    return bool(stray.mean() <= 0.1)
+
+
+def require_not_id(factor: Factor, name: str, most: float = np.inf) -> None:
+    labels = used_labels(factor)
+    if len(labels) >= _FEWEST_IDS and len(labels) > min(
+        np.count_nonzero(factor.codes >= 0) / 2, most
+    ):
+        raise RisksetError(
+            f"{name} looks like an ID or free text, with {len(labels):,} different values "
+            f"({quoted(labels, 3)}). Leave it out (as in . - {name}), or write cluster({name}), "
+            f"strata({name}) or factor({name})."
+        )

@@ -1,0 +1,123 @@
+"""The kinds of value that a formula computes with. Missing is NaN, or a factor's code −1."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from riskset.arrays import Codes, Flags, Floats, Indices
+
+
+class Numbers(NamedTuple):
+    values: NDArray[Any]
+    """Integers stay integers until they are computed with, so that long IDs stay distinct."""
+    kind: str = "number"
+    """Or logical, or duration or date, which count days."""
+
+
+class Factor(NamedTuple):
+    codes: Codes
+    labels: tuple[str, ...]
+    kind: str = "category"
+    """Or ordered; text, which nobody has called a factor; or declared, whose labels are trusted."""
+
+
+class Basis(NamedTuple):
+    """Several columns for one variable."""
+
+    columns: list[Floats]
+
+
+class Constant(NamedTuple):
+    """What R calls a vector, written in the formula or learned from the training rows."""
+
+    items: tuple[Any, ...]
+
+
+Column = Numbers | Factor
+Value = Numbers | Factor | Basis | Constant
+
+
+def label_of(value: Any) -> str:
+    """A level's name, the same for 2 and 2.0."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool | np.bool_):
+        return "TRUE" if value else "FALSE"
+    if isinstance(value, float | np.floating):
+        return f"{value + 0.0:.15g}" if value % 1 or abs(value) > 2**53 else str(int(value))
+    return str(value)
+
+
+def missing_in(value: Column | Basis) -> Flags:
+    if isinstance(value, Factor):
+        return value.codes < 0
+    flags: Flags = np.isnan(value.columns[0] if isinstance(value, Basis) else value.values)
+    return flags
+
+
+def take(column: Column, rows: Indices) -> Column:
+    if isinstance(column, Factor):
+        return column._replace(codes=column.codes[rows])
+    return column._replace(values=column.values[rows])
+
+
+def recode(codes: NDArray[Any], new_codes: Any) -> Codes:
+    """Level k becomes new_codes[k]; the missing stay missing."""
+    return np.append(np.asarray(new_codes, np.int32), np.int32(-1))[codes]
+
+
+def relabel(factor: Factor, labels: list[str | None], kind: str) -> Factor:
+    """Levels given one label merge, and those given None go missing."""
+    places = {label: k for k, label in enumerate(dict.fromkeys(filter(None, labels)))}
+    codes = recode(factor.codes, [places.get(label or "", -1) for label in labels])
+    return Factor(codes, tuple(places), kind)
+
+
+def with_levels(factor: Factor, labels: tuple[str, ...]) -> Factor:
+    """Values that are not among `labels` go missing."""
+    if labels == factor.labels:
+        return factor
+    places = dict(zip(labels, range(len(labels)), strict=True))
+    codes = recode(factor.codes, [places.get(label, -1) for label in factor.labels])
+    return Factor(codes, labels, factor.kind)
+
+
+def used_labels(factor: Factor, rows: Flags | None = None) -> tuple[str, ...]:
+    codes = factor.codes if rows is None else factor.codes[rows]
+    counts = np.bincount(codes + 1, minlength=len(factor.labels) + 1)[1:]
+    if counts.all():
+        return factor.labels
+    return tuple(factor.labels[k] for k in np.flatnonzero(counts))
+
+
+def as_factor(column: Column) -> Factor:
+    if isinstance(column, Factor):
+        return column
+    codes, distinct = pd.factorize(column.values, sort=True)
+    if column.kind == "logical":
+        distinct = distinct.astype(bool)
+    elif column.kind == "number" and np.array_equal(distinct, np.clip(distinct, -1e15, 1e15) // 1):
+        labels = tuple(map(str, distinct.astype(np.int64).tolist()))
+        return Factor(codes.astype(np.int32), labels, "declared")
+    labels = tuple(map(label_of, distinct.tolist()))
+    return relabel(Factor(codes.astype(np.int32), labels), list(labels), "declared")
+
+
+def crossed(factors: list[Factor], separator: str = ", ") -> Factor:
+    """The combinations that occur, the last factor's levels varying fastest."""
+    result = factors[0]
+    for factor in factors[1:]:
+        width = len(factor.labels)
+        cells = result.codes.astype(np.int64) * width + factor.codes
+        present = (result.codes >= 0) & (factor.codes >= 0)
+        codes = np.full(len(cells), -1, np.int32)
+        codes[present], distinct = pd.factorize(cells[present], sort=True)
+        pairs = (divmod(cell, width) for cell in distinct.tolist())
+        labels = [f"{result.labels[a]}{separator}{factor.labels[b]}" for a, b in pairs]
+        if len({*labels}) < len(labels):  # a level holds the separator
+            pairs = (divmod(cell, width) for cell in distinct.tolist())
+            labels = [f"{result.labels[a]!r}{separator}{factor.labels[b]!r}" for a, b in pairs]
+        result = Factor(codes, tuple(labels), "declared")
+    return result

@@ -1,0 +1,110 @@
+"""The values of a formula's variables, and the rows in which all of them are known."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from riskset._core import design as kernels
+from riskset.arrays import Flags, Floats
+from riskset.formula import text
+from riskset.formula.evaluate import bind, evaluate
+from riskset.formula.scope import Scope, levels_key
+from riskset.formula.syntax import Node
+from riskset.formula.terms import Model
+from riskset.formula.values import Basis, Factor, Numbers, crossed, missing_in
+
+Variable = Floats | Basis | Factor
+
+
+def read_variable(scope: Scope, node: Node, as_group: bool = False) -> Variable:
+    if node.calls("offset"):
+        return scope.row_numbers(*bind(scope, node, "x")["x"])
+    value = evaluate(scope, node)
+    if as_group:
+        return scope.factor(value, node)
+    if isinstance(value, Basis):
+        return value if len(value.columns) > 1 else value.columns[0]
+    if not scope.is_training:
+        is_factor = levels_key(node.text) in scope.learned
+        return scope.factor(value, node) if is_factor else scope.row_numbers(value, node)
+    if isinstance(value, Factor) and value.kind == "text":
+        value = text.as_covariate(value, node.text)
+        if isinstance(value, Numbers):
+            scope.converted[node.text] = None
+    if isinstance(value, Factor) or (isinstance(value, Numbers) and value.kind == "logical"):
+        return scope.factor(value, node)
+    return scope.row_numbers(value, node)
+
+
+def read_variables(
+    scope: Scope, model: Model, numbers: list[int], as_groups: bool = False
+) -> dict[int, Variable]:
+    scope.columns.read_ahead(model.predictor_columns)
+    variables: dict[int, Variable] = {}
+    for number in numbers:
+        node = model.variables[number]
+        column = scope.columns[node.value] if node.kind == "name" else None
+        # The short way for plain numbers, of which there may be many thousands.
+        is_factor = as_groups or (not scope.is_training and levels_key(node.text) in scope.learned)
+        if isinstance(column, Numbers) and column.kind == "number" and not is_factor:
+            variables[number] = column.values.astype(np.float64, copy=False)
+        else:
+            variables[number] = read_variable(scope, node, as_groups)
+    return variables
+
+
+def read_cluster(scope: Scope, node: Node) -> Factor:
+    """With codes alone, as nothing needs the names of perhaps millions of clusters."""
+    value, inner = bind(scope, node, "x")["x"]
+    column = scope.column(value, inner)
+    if isinstance(column, Factor):
+        return text.tidy(column, inner.text)
+    return Factor(pd.factorize(column.values, sort=True)[0].astype(np.int32), ())
+
+
+def find_missing(
+    scope: Scope, named: Iterable[tuple[str, Variable]], rows: Flags | None = None
+) -> tuple[Flags, dict[str, Flags]]:
+    """Those of `rows` that are complete, and what each name lacks. They hold nothing infinite."""
+    missing: dict[str, Flags] = {}
+    names: list[str] = []
+    columns: list[Floats] = []
+    for name, variable in named:
+        if isinstance(variable, np.ndarray):
+            names.append(name)
+            columns.append(variable)
+        elif isinstance(variable, Basis):
+            names += [name] * len(variable.columns)
+            columns += variable.columns
+        elif (flags := missing_in(variable)).any():
+            missing[name] = flags
+    suspects = kernels.not_finite(columns, scope.columns.n_rows)
+    for place in suspects:
+        if (flags := np.isnan(columns[place])).any():
+            missing[names[place]] = flags
+    complete = np.ones(scope.columns.n_rows, bool) if rows is None else rows.copy()
+    for flags in missing.values():
+        complete &= ~flags
+    for place in suspects:
+        scope.require_finite(columns[place], names[place], complete)
+    return complete, missing
+
+
+def read_strata(
+    scope: Scope, model: Model, variables: dict[int, Variable], rows: Flags
+) -> Factor | None:
+    numbers = model.specials["strata"]
+    factors = [factor for number in numbers if isinstance(factor := variables[number], Factor)]
+    if not factors:
+        return None
+    return scope.known_levels(crossed(factors), strata_name(model), rows)
+
+
+def strata_name(model: Model) -> str:
+    return " + ".join(model.variables[number].text for number in model.specials["strata"])
+
+
+def total_offset(model: Model, variables: dict[int, Variable]) -> Floats | None:
+    parts = [variables[number] for number in model.specials["offset"]]
+    return np.sum(parts, axis=0) if parts else None
