@@ -88,6 +88,18 @@ Array information(const Evaluation& self, const Array& values) {
   return result;
 }
 
+Array curvature(const Evaluation& self, const Array& values) {
+  const Matrix vectors = matrix_view(values, any_size, self.likelihood.risk_sets().rows());
+  Array result({vectors.rows, vectors.columns});
+  const OutputMatrix out = output_matrix(result);
+  without_gil([&] {
+    for (Index j = 0; j < vectors.rows; ++j) {
+      self.likelihood.curvature(vectors.row_span(j), out.row_span(j));
+    }
+  });
+  return result;
+}
+
 ArrayOf<std::int8_t> status_codes(const cox::NewtonFit& fit) {
   return ArrayOf<std::int8_t>(std::ssize(fit.status),
                               reinterpret_cast<const std::int8_t*>(fit.status.data()));
@@ -194,6 +206,7 @@ void bind_cox(py::module_ module) {
       .def_readonly("value", &Evaluation::value)
       .def("gradient", [](const Evaluation& e) { return to_array(e.likelihood.gradient()); })
       .def("information", &information)
+      .def("curvature", &curvature)
       .def("hazard", vector_of(&PartialLikelihood::hazard, &RiskSets::knots))
       .def("hazard_variance", vector_of(&PartialLikelihood::hazard_variance, &RiskSets::knots))
       .def("event_influence", vector_of(&PartialLikelihood::event_influence, &RiskSets::rows))

@@ -70,15 +70,15 @@ struct ElasticNet {
 };
 
 void check_tuning(const Problem& problem, const Tuning& tuning) {
-  require(tuning.lambda1 ||
-              (tuning.cost > 0 && tuning.pilot == tuning.lambda2 && problem.rotated.rows == 0),
+  require(tuning.lambda1 || (tuning.cost > 0 && problem.rotated.rows == 0),
           "lambda1 cannot be tuned with these settings");
-  require(problem.rotated.rows == 0 || tuning.pilot > 0, "a rotated design needs a ridge penalty");
+  require(problem.rotated.rows == 0 || tuning.lambda2 > 0,
+          "a rotated design needs a ridge penalty");
 }
 
 py::tuple ridge(const Problem& problem, const Array& weights, const Array& start, double penalty,
                 double tolerance) {
-  const Tuning tuning{.pilot = penalty, .lambda1 = 0.0, .tolerance = tolerance};
+  const Tuning tuning{.lambda2 = penalty, .lambda1 = 0.0, .tolerance = tolerance};
   check_tuning(problem, tuning);
   const Values by_row = vector_view(weights, problem.rows());
   const Values first = vector_view(start, problem.ridge_width());
@@ -130,8 +130,8 @@ void bind_penalized(py::module_ module) {
       .def(py::init<const cox::RiskSets&, cox::Ties, Array, Index, MaybeArray, MaybeArray>(),
            py::keep_alive<1, 2>());
   py::class_<Tuning>(module, "Tuning")
-      .def(py::init<double, double, double, std::optional<double>, double, double>(), "pilot"_a,
-           "lambda2"_a, "scale"_a, "lambda1"_a, "cost"_a, "tolerance"_a);
+      .def(py::init<double, double, std::optional<double>, double, double>(), "lambda2"_a,
+           "scale"_a, "lambda1"_a, "cost"_a, "tolerance"_a);
   py::class_<ElasticNet>(module, "ElasticNet")
       .def(py::init<const Problem&, const Array&, const Array&, MaybeArray>(),
            py::keep_alive<1, 2>())

@@ -33,17 +33,17 @@ AdaptiveNet::AdaptiveNet(const Problem& problem, Matrix rotated, const Tuning& t
 
 bool AdaptiveNet::fit_ridge(Values weights, Values start) {
   if (!ridge_->reset(weights, start)) return false;
-  if (!ridge_->solve({.ridge = 2 * tuning_.pilot}, tuning_.tolerance)) return false;
+  if (!ridge_->solve({.ridge = 2 * tuning_.lambda2}, tuning_.tolerance)) return false;
   if (is_rotated_) {
     // At its optimum each ridge coefficient is its score over the penalty's curvature.
     ridge_->settle();
     project(problem_.columns, all_, ridge_->likelihood().gradient(),
-            ridge_->unit() / (2 * tuning_.pilot), factors_);
+            ridge_->unit() / (2 * tuning_.lambda2), factors_);
   } else {
     ridge_->write_solution(factors_);
   }
   for (double& factor : factors_) {
-    factor = 1 / std::max(tuning_.scale * std::abs(factor), smallest_ridge);
+    factor = 1 / std::max((1 + tuning_.lambda2) * std::abs(factor), smallest_ridge);
   }
   return true;
 }

@@ -1,6 +1,6 @@
 // The adaptive elastic net of Sinnott and Cai (2016) under any row weights:
 //
-//   ridge = scale · argmin −ℓ(θ) + pilot · Σ θ_j²
+//   ridge = (1 + lambda2) · argmin −ℓ(θ) + lambda2 · Σ θ_j²
 //   coef  = scale · argmin −ℓ(θ) + lambda2 · Σ θ_j² + lambda1 · Σ |θ_j| / |ridge_j|
 //
 // Sums and `scale` cover the penalized columns; the others are then refitted.
@@ -14,11 +14,10 @@
 namespace riskset::penalized {
 
 struct Tuning {
-  double pilot = 0.0;
   double lambda2 = 0.0;
   double scale = 1.0;
   // Without a value, lambda1 minimises −2ℓ + cost · (nonzero coefficients), on a quadratic model of
-  // ℓ around the ridge fit. That needs pilot == lambda2 and no `rotated` design.
+  // ℓ around the ridge fit. That needs no `rotated` design.
   std::optional<double> lambda1;
   double cost = 0.0;
   double tolerance = 0.0;

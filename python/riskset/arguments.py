@@ -36,6 +36,18 @@ def check_level(level: object) -> float:
     return float(level)
 
 
+def check_real(name: str, value: object, lowest: float, highest: float) -> float:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Real)
+        or not lowest <= float(value) <= highest
+    ):
+        raise RisksetError(
+            f"{name} must be a number from {lowest:g} to {highest:g}, not {value!r}."
+        )
+    return float(value)
+
+
 def check_numbers(name: str, values: ArrayLike) -> Floats:
     """One or more finite numbers, in the caller's order."""
     try:

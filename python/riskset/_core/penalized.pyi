@@ -21,7 +21,6 @@ class Problem:
 class Tuning:
     def __init__(
         self,
-        pilot: float,
         lambda2: float,
         scale: float,
         lambda1: float | None,

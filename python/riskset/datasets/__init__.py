@@ -45,4 +45,4 @@ def load(name: str) -> pd.DataFrame:
         raise RisksetError(f"There is no data set {name!r}. Choose from {', '.join(names())}.")
     factors = {column: pd.CategoricalDtype(levels) for column, levels in _FACTORS[name].items()}
     with files(__name__).joinpath(f"{name}.csv").open("rb") as file:
-        return pd.read_csv(file, dtype=factors, float_precision="round_trip")
+        return pd.read_csv(file, dtype=factors)

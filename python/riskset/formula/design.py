@@ -1,5 +1,6 @@
 """What a fit remembers of its formula and data, in order to treat new rows in the same way."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -14,6 +15,7 @@ from riskset.formula.columns import Columns
 from riskset.formula.matrix import design_matrix
 from riskset.formula.rows import Rows
 from riskset.formula.scope import Scope, levels_key
+from riskset.formula.syntax import name_node
 from riskset.formula.terms import Model, expand
 from riskset.formula.values import Factor, missing_in
 from riskset.formula.variables import (
@@ -24,6 +26,7 @@ from riskset.formula.variables import (
     strata_name,
     total_offset,
 )
+from riskset.phrases import listed
 
 _KIND_NAMES = {
     "number": "numbers",
@@ -71,6 +74,25 @@ class Design:
         labels, ends = map(self.model.label, self.model.covariate_terms), accumulate(self.widths)
         spans = zip(labels, ends, self.widths, strict=True)
         return {label: range(end - width, end) for label, end, width in spans}
+
+    def columns_of(self, name: object) -> range:
+        """Those of a term, however it is spaced, or of one coefficient."""
+        if isinstance(name, str):
+            if name in self.names:
+                return range(self.names.index(name), self.names.index(name) + 1)
+            if (label := name_node(name).text) in self.terms:
+                return self.terms[label]
+            with suppress(RisksetError):
+                named = expand(f"y ~ {name}", ())
+                wanted = {named.variables[number].text for number in named.used}
+                for term, span in zip(self.model.covariate_terms, self.terms.values(), strict=True):
+                    if len(named.terms) == 1 and wanted == {
+                        self.model.variables[n].text for n in term
+                    }:
+                        return span
+        raise RisksetError(
+            f"{name!r} is not a term of the formula, which has {listed(self.terms)}."
+        )
 
     def levels(self, variable: str) -> tuple[str, ...] | None:
         return self.learned.get(levels_key(variable))

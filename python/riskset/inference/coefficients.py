@@ -1,5 +1,6 @@
 """Coefficients with their uncertainty under one method of inference."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Self
@@ -11,6 +12,8 @@ from scipy.special import ndtr, ndtri
 from riskset._core import cox
 from riskset.arguments import check_choice
 from riskset.arrays import Floats
+from riskset.errors import warn
+from riskset.phrases import listed
 
 Statuses = NDArray[np.int8]
 
@@ -37,6 +40,15 @@ class Status(IntEnum):
     """A finite estimate that the data cannot bound: an infinite interval."""
 
 
+def warn_of_infinite(names: Sequence[str], status: Statuses) -> None:
+    if infinite := [names[column] for column in np.flatnonzero(status == Status.INFINITE)]:
+        warn(
+            f"Infinite coefficient for {listed(infinite)}: the likelihood has no maximum, as when "
+            "a group has no events or a covariate orders them perfectly. Merge rare levels, drop "
+            "the term, or penalize it in adaptive_coxnet."
+        )
+
+
 def critical_value(level: float) -> float:
     return float(ndtri((1 + level) / 2))
 
@@ -53,12 +65,18 @@ class Coefficients:
 
     @classmethod
     def of(cls, coef: Floats, status: Statuses, covariance: Floats) -> Self:
-        """From a solver's finite values, and the covariance of those with status `ESTIMATED`."""
+        """From a solver's finite values, and the covariance of those with status `ESTIMATED`.
+
+        A vector of their variances may stand in for a covariance that is too large.
+        """
         estimate = np.where(status == Status.ALIASED, np.nan, coef)
         estimate = np.where(status == Status.INFINITE, np.copysign(np.inf, coef), estimate)
         se = np.where((status == Status.INFINITE) | (status == Status.UNBOUNDED), np.inf, np.nan)
-        se[status == Status.ESTIMATED] = np.sqrt(np.diag(covariance))
-        return cls(estimate=estimate, se=se, status=status, covariance=covariance)
+        is_matrix = covariance.ndim == 2
+        se[status == Status.ESTIMATED] = np.sqrt(covariance.diagonal() if is_matrix else covariance)
+        return cls(
+            estimate=estimate, se=se, status=status, covariance=covariance if is_matrix else None
+        )
 
     def limits(self, level: float) -> tuple[Floats, Floats]:
         centre = np.where(np.isinf(self.se), 0, self.estimate)

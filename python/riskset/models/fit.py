@@ -91,6 +91,10 @@ class Fit(Saveable):
     def _comment(self, method: str) -> Commentary:
         """The model's own part of the summary, which names the method."""
 
+    @abstractmethod
+    def _refit(self, frame: ModelFrame) -> Self:
+        """The whole procedure again, tuning included, on other rows of the same design."""
+
     @property
     def _index(self) -> "pd.Index[Any]":
         return pd.Index(list(self.design.names))

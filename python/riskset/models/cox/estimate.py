@@ -2,43 +2,19 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
-from scipy.special import chdtrc
 
 from riskset._core import cox
 from riskset.arrays import Flags, Floats, Indices, Sample
 from riskset.inference.baseline import risk_sets
 from riskset.inference.coefficients import Status, Statuses
 from riskset.inference.noise import sum_by
+from riskset.inference.quadratic import generalised_inverse, quadratic_form
 from riskset.inference.replicates import Replicates
 from riskset.inference.resampling import Multipliers, Resampling
 from riskset.models.cox.hazards import TIES, ProportionalHazards, pick_columns
-
-
-class ChiSquare(NamedTuple):
-    chisq: float
-    df: int
-
-    @property
-    def p(self) -> float:
-        return float(chdtrc(self.df, max(self.chisq, 0)))
-
-
-def generalised_inverse(matrix: Floats) -> Floats:
-    """Of a symmetric matrix, with its rank judged after scaling, so that units do not matter."""
-    scale = np.sqrt(np.maximum(np.diag(matrix), 0))
-    scale[scale == 0] = 1
-    scales = np.outer(scale, scale)
-    values, vectors = np.linalg.eigh(matrix / scales)
-    kept = values > 1e-14 * values.max(initial=0)
-    root = vectors[:, kept] / np.sqrt(values[kept])
-    return root @ root.T / scales  # type: ignore[no-any-return]
-
-
-def quadratic_form(vector: Floats, covariance: Floats) -> float:
-    return float(vector @ generalised_inverse(covariance) @ vector)
 
 
 def _refit(

@@ -1,24 +1,24 @@
 """`coxph` and its fit."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from riskset.arguments import check_choice
 from riskset.arrays import Covariates, Floats
 from riskset.errors import RisksetError, warn
-from riskset.formula import model_frame
-from riskset.inference.coefficients import Coefficients, Status
+from riskset.formula import ModelFrame, model_frame
+from riskset.inference.coefficients import Coefficients, Status, warn_of_infinite
 from riskset.inference.curves import Curves
+from riskset.inference.quadratic import ChiSquare, quadratic_form
 from riskset.inference.replicates import Replicates
 from riskset.inference.resampling import Multipliers, Resampling, weights_are_counts
 from riskset.inference.spread import Spread
 from riskset.metrics.concordance import Concordance, concordance
-from riskset.models.cox.estimate import ChiSquare, CoxEstimate, quadratic_form
+from riskset.models.cox.estimate import CoxEstimate
 from riskset.models.cox.hazards import TIES
 from riskset.models.fit import Fit
-from riskset.phrases import listed
 from riskset.report.numbers import format_p
 from riskset.report.page import Table
 from riskset.report.summary import Commentary
@@ -59,6 +59,12 @@ class CoxFit(Fit):
 
     def _curves(self, rows: Covariates, method: str) -> Curves:
         return self.estimate.hazards.curves(rows)
+
+    def _refit(self, frame: ModelFrame) -> Self:
+        estimate = CoxEstimate.of(
+            frame.sample, self.estimate.hazards.ties, len(frame.design.strata_labels)
+        )
+        return replace(self, **self._fields_from(frame), estimate=estimate)
 
     def _replicates(self, scheme: str) -> Replicates:
         sample = self._rows("Resampling").sample
@@ -174,13 +180,7 @@ def coxph(
     if sample.cluster is not None and robust is False:
         raise RisksetError("cluster() asks for the robust variance; drop it or robust=False.")
     estimate = CoxEstimate.of(sample, ties, len(frame.design.strata_labels))
-    infinite = [names[column] for column in np.flatnonzero(estimate.status == Status.INFINITE)]
-    if infinite:
-        warn(
-            f"Infinite coefficient for {listed(infinite)}: the likelihood has no maximum, as when "
-            "a group has no events or a covariate orders them perfectly. Merge rare levels, drop "
-            "the term, or use adaptive_coxnet."
-        )
+    warn_of_infinite(names, estimate.status)
     if not estimate.converged:
         warn("coxph did not converge. Check for extreme covariate values or too many terms.")
     return CoxFit(

@@ -12,9 +12,10 @@ from riskset.inference.asymptotic import AsymptoticSpread
 from riskset.inference.baseline import Baseline, risk_sets
 from riskset.inference.coefficients import Status, Statuses
 from riskset.inference.curves import ScaledCurves, relative_risk
-from riskset.inference.noise import IndependentNoise, InfluenceNoise, Noise, lone_strata
+from riskset.inference.noise import IndependentNoise, InfluenceNoise, Noise, lone_strata, sum_by
+from riskset.inference.quadratic import generalised_inverse
 from riskset.inference.replicates import Replicates, ResampledSpread
-from riskset.inference.resampling import Resampling
+from riskset.inference.resampling import Resampling, weights_are_counts
 from riskset.inference.spread import LimitSpread, Spread
 
 TIES = cox.Ties.__members__
@@ -106,6 +107,19 @@ class ProportionalHazards:
             jump_slopes=likelihood.hazard_slopes(pick_columns(sample.x, columns)),
             risk_gradient=lambda rows: pick_columns(rows.x, columns),
             resampling=resampling,
+        )
+
+    def information_spread(
+        self, sample: Sample, status: Statuses, resampling: Resampling
+    ) -> AsymptoticSpread:
+        """As if these were the maximum partial likelihood estimates."""
+        columns = np.flatnonzero(status != Status.ALIASED)
+        x, likelihood = pick_columns(sample.x, columns), self.likelihood(sample)
+        covariance, influence = generalised_inverse(likelihood.information(x)), None
+        if not weights_are_counts(sample):
+            influence = sum_by(sample.cluster, likelihood.score_residuals(x)) @ covariance
+        return self.asymptotic_spread(
+            sample, columns, resampling, covariance=covariance, influence=influence
         )
 
     def resampled_spread(self, sample: Sample, replicates: Replicates) -> ResampledSpread:

@@ -1,0 +1,32 @@
+"""Quadratic forms and their chi-square tests."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from riskset.arrays import Floats
+
+
+class ChiSquare(NamedTuple):
+    chisq: float
+    df: int
+
+    @property
+    def p(self) -> float:
+        return float(chdtrc(self.df, max(self.chisq, 0)))
+
+
+def generalised_inverse(matrix: Floats) -> Floats:
+    """Of a symmetric matrix, with its rank judged after scaling, so that units do not matter."""
+    scale = np.sqrt(np.maximum(np.diag(matrix), 0))
+    scale[scale == 0] = 1
+    scales = np.outer(scale, scale)
+    values, vectors = np.linalg.eigh(matrix / scales)
+    kept = values > 1e-14 * values.max(initial=0)
+    root = vectors[:, kept] / np.sqrt(values[kept])
+    return root @ root.T / scales  # type: ignore[no-any-return]
+
+
+def quadratic_form(vector: Floats, covariance: Floats) -> float:
+    return float(vector @ generalised_inverse(covariance) @ vector)

@@ -1,0 +1,28 @@
+"""Ensemble voting (Sinnott and Cai 2016): keep what enough perturbed fits keep."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from riskset.arrays import Flags, Floats
+
+NULL_PERMUTATIONS = 16
+FITS_PER_PERMUTATION = 25
+NOISE_KEPT = 0.4
+_LOWEST, _HIGHEST = 0.05, 0.95
+
+
+@dataclass(frozen=True, eq=False)
+class Votes:
+    share: Floats
+    """Of the perturbed fits in which each coefficient is not 0."""
+    threshold: float
+
+    @property
+    def kept(self) -> Flags:
+        return self.share >= self.threshold - 1e-12
+
+
+def threshold_from_noise(null_shares: Floats) -> float:
+    """The share that `NOISE_KEPT` of the covariates reach once they are cut off from the outcome."""
+    return float(np.clip(np.quantile(null_shares, 1 - NOISE_KEPT), _LOWEST, _HIGHEST))

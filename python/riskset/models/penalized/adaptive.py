@@ -1,0 +1,147 @@
+"""The adaptive elastic net estimate, its refits and its votes, on arrays."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from riskset._core import penalized
+from riskset.arrays import Flags, Floats, Indices, Sample
+from riskset.inference import voting
+from riskset.inference.coefficients import Status, Statuses
+from riskset.inference.noise import sum_by
+from riskset.inference.quadratic import generalised_inverse
+from riskset.inference.replicates import Replicates
+from riskset.inference.resampling import Multipliers, Resampling
+from riskset.models.cox.hazards import ProportionalHazards, pick_columns
+from riskset.models.penalized.problem import Problem
+from riskset.models.penalized.tuning import Penalties
+
+_TOLERANCE = 1e-9
+_REPLICATE_TOLERANCE = 2e-3
+
+
+def _solve(
+    problem: Problem, penalties: Penalties, start: Floats, weights: Floats, tolerance: float
+) -> tuple[Floats, Statuses, Flags, Floats]:
+    """For each row of weights: coefficients on the data's scale, status, success and lambda1."""
+    coef, free_status, converged, lambda1 = penalized.adaptive(
+        problem.solver_view(), penalties.solver_view(tolerance), weights, start, problem.free_start
+    )
+    coef = problem.on_data_scale(coef)
+    status = problem.status_at(coef)
+    status[:, problem.places[: problem.n_free]] = free_status
+    return coef, status, converged, lambda1
+
+
+def _refit(
+    problem: Problem, penalties: Penalties, start: Floats, multipliers: Floats
+) -> tuple[Floats, Statuses, Flags]:
+    weights = multipliers * problem.weights
+    return _solve(problem, penalties, start, weights, _REPLICATE_TOLERANCE)[:3]
+
+
+def _warm_start(problem: Problem, penalties: Penalties) -> Floats:
+    view, start = problem.solver_view(), problem.ridge_start
+    ridge = penalized.ridge(view, problem.weights, start, penalties.lambda2, _REPLICATE_TOLERANCE)[
+        0
+    ]
+    # An unpenalized coefficient on its way to infinity is no place to start from.
+    infinite = problem.status[problem.places[: problem.n_free]] == Status.INFINITE
+    ridge[: problem.n_free][infinite] = 0
+    return ridge
+
+
+def replicates(
+    problem: Problem, penalties: Penalties, multipliers: Multipliers, resampling: Resampling
+) -> Replicates:
+    refit = partial(_refit, problem, penalties, _warm_start(problem, penalties))
+    q, n = problem.columns.shape
+    seconds = n * (200 + q * (5 + min(q, 150) / 10)) * 1e-9
+    return Replicates.run(refit, multipliers, resampling, seconds)
+
+
+def _null_shares(
+    problem: Problem, penalties: Penalties, multipliers: Multipliers, number: int
+) -> Floats:
+    order = np.random.default_rng([multipliers.seed, number]).permutation(multipliers.n_rows)
+    permuted, count = problem.permuted(order), voting.FITS_PER_PERMUTATION
+    start, fits = _warm_start(permuted, penalties), range(number * count, (number + 1) * count)
+    parts = np.array_split(fits, min(count, 1 + problem.columns.size // 100_000))
+    kept = [
+        _refit(permuted, penalties, start, multipliers.draw(range(part[0], part[-1] + 1)))[0] != 0
+        for part in parts
+    ]
+    shares: Floats = np.vstack(kept).mean(axis=0)[problem.places[problem.n_free :]]
+    return shares
+
+
+def vote(
+    problem: Problem,
+    penalties: Penalties,
+    perturbed: Replicates,
+    threshold: float | None,
+    resampling: Resampling,
+) -> voting.Votes:
+    share = (perturbed.coef != 0)[perturbed.succeeded].mean(axis=0)
+    share[problem.places[: problem.n_free]] = 1
+    if threshold is None and problem.n_free < len(problem.columns):
+        # The shares are pooled, so many columns need few permutations.
+        count = int(np.clip(4000 // len(problem.columns), 2, voting.NULL_PERMUTATIONS))
+        work = partial(_null_shares, problem, penalties, perturbed.multipliers)
+        shares = list(resampling.map(work, range(count), "permutations"))
+        threshold = voting.threshold_from_noise(np.concatenate(shares))
+    return voting.Votes(share, 0.5 if threshold is None else threshold)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Selection:
+    hazards: ProportionalHazards
+    status: Statuses
+    penalties: Penalties
+    lambda1: float
+    converged: bool
+
+    @classmethod
+    def of(cls, sample: Sample, problem: Problem, penalties: Penalties, n_strata: int) -> Self:
+        coef, status, converged, lambda1 = _solve(
+            problem, penalties, problem.ridge_start, problem.weights[None], _TOLERANCE
+        )
+        return cls(
+            hazards=ProportionalHazards.of(sample, coef[0], problem.ties, n_strata),
+            status=status[0],
+            penalties=penalties,
+            lambda1=float(lambda1[0]),
+            converged=bool(converged[0]),
+        )
+
+    @property
+    def columns(self) -> Indices:
+        return np.flatnonzero((self.status == Status.ESTIMATED) | (self.status == Status.INFINITE))
+
+    def penalized_spread(self, problem: Problem) -> float:
+        """The standard deviation of the penalized part of the linear predictor."""
+        coef = self.hazards.coef[problem.places] * problem.scales
+        coef[: problem.n_free] = 0
+        return float(np.sqrt(np.average(problem.predictor(coef) ** 2, weights=problem.weights)))
+
+    def rescaled(self, sample: Sample, problem: Problem, spread: float) -> Self:
+        """With the scale that gives that `penalized_spread`."""
+        own = self.penalized_spread(problem)
+        if not own:
+            return self
+        penalties = replace(self.penalties, scale=self.penalties.scale * spread / own)
+        return self.of(sample, problem, penalties, len(self.hazards.baseline.horizons))
+
+    def influence(self, sample: Sample, problem: Problem, with_ridge: bool) -> Floats:
+        """Each cluster's (or row's) first-order effect on the coefficients of `columns`."""
+        x, likelihood = pick_columns(sample.x, self.columns), self.hazards.likelihood(sample)
+        information = likelihood.information(x)
+        if with_ridge:
+            ridge = 2 * self.penalties.lambda2 * sample.case_weights.sum() / self.penalties.scale
+            variances = np.zeros(len(self.status))
+            variances[problem.places[problem.n_free :]] = problem.scales[problem.n_free :] ** 2
+            information += np.diag(ridge * variances[self.columns])
+        scores = sum_by(sample.cluster, likelihood.score_residuals(x))
+        return scores @ generalised_inverse(information)

@@ -1,0 +1,329 @@
+"""`adaptive_coxnet` and its fit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from riskset.arguments import check_choice, check_real
+from riskset.arrays import Covariates, Floats, Indices, Sample
+from riskset.errors import RisksetError, warn
+from riskset.formula import ModelFrame, model_frame
+from riskset.inference.coefficients import Coefficients, Status, warn_of_infinite
+from riskset.inference.curves import Curves
+from riskset.inference.replicates import Replicates
+from riskset.inference.resampling import SCHEMES, Multipliers, Resampling, weights_are_counts
+from riskset.inference.spread import Spread
+from riskset.inference.voting import Votes
+from riskset.models.cox.hazards import TIES, ProportionalHazards
+from riskset.models.fit import Fit
+from riskset.models.penalized import adaptive, tuning
+from riskset.models.penalized.adaptive import Selection
+from riskset.models.penalized.debiased import Debiased
+from riskset.models.penalized.problem import Problem, unpenalized_columns
+from riskset.report.plots import selection as plots
+from riskset.report.summary import Commentary
+from riskset.threads import one_blas_thread
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AdaptiveSettings:
+    inference: str
+    free: Indices
+    lambda1: float | None
+    lambda2: float | None
+    tune: str
+    threshold: float | None
+    ties: str
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class AdaptiveFit(Fit):
+    """The result of `adaptive_coxnet`."""
+
+    settings: AdaptiveSettings
+    tuned_by: str
+    first: Selection
+    """The fit before any vote."""
+    vote: tuple[Votes, Selection] | None = None
+    """With the refit on the covariates kept. Made with the fit only if it is the default."""
+    debiased: Debiased | None = None
+
+    methods = ("voting", "asymptotic", "bootstrap", "perturbation", "debiased")
+
+    @property
+    def selected(self) -> pd.Series[bool]:
+        """Which coefficients the default method's model holds."""
+        coef = self._selection(self._default_method).hazards.coef
+        return pd.Series(coef != 0, self._index, name="selected")
+
+    @property
+    def votes(self) -> pd.DataFrame:
+        """The `share` of perturbed fits that keep each coefficient, and the `threshold` to reach."""
+        votes = self._vote()[0]
+        return pd.DataFrame({"share": votes.share, "threshold": votes.threshold}, self._index)
+
+    @property
+    def lambda1(self) -> float:
+        """The weight of the adaptive lasso penalty in the default method's model."""
+        return self._selection(self._default_method).lambda1
+
+    @property
+    def lambda2(self) -> float:
+        """The weight of the ridge penalty in the default method's model."""
+        return self._selection(self._default_method).penalties.lambda2
+
+    def inference_table(self, level: float = 0.95) -> pd.DataFrame:
+        """Estimates, standard errors and limits under all five methods, side by side.
+
+        >>> import riskset as rs
+        >>> fit = rs.adaptive_coxnet("Surv(time, status) ~ age + sex", rs.datasets.load("lung"))
+        >>> list(fit.inference_table()["debiased"])
+        ['estimate', 'se', 'lower', 'upper']
+        """
+        tables = {method: self.confint(level=level, method=method) for method in self.methods}
+        return pd.concat(tables, axis=1, names=["method", None])
+
+    def plot_votes(self, ax: Axes | None = None) -> Axes:
+        """The leading covariates' shares of the votes, against the threshold."""
+        return plots.votes(self.votes, ax)
+
+    @property
+    def _default_method(self) -> str:
+        return self.settings.inference
+
+    @property
+    def _title(self) -> str:
+        return f"Adaptive elastic net Cox model ({self.settings.ties.title()} ties)"
+
+    @property
+    def _event_times(self) -> Floats:
+        return np.unique(self.first.hazards.baseline.times)
+
+    @property
+    def _sample(self) -> Sample:
+        return self._rows("This method").sample
+
+    def _problem(self, votes: Votes | None = None) -> Problem:
+        """Of all the covariates, or of those that the votes keep."""
+        allowed = None if votes is None else np.flatnonzero(votes.kept)
+        return self._cached(
+            ("problem", votes is None), lambda: _problem(self._sample, self.settings, allowed)
+        )
+
+    def _replicates(self, method: str) -> Replicates:
+        def run() -> Replicates:
+            problem = self._problem(self._vote()[0] if method == "voting" else None)
+            scheme = "perturbation" if method == "voting" else method
+            multipliers = Multipliers.of(self._sample, scheme, self.resampling.seed)
+            penalties = self._selection(method).penalties
+            return adaptive.replicates(problem, penalties, multipliers, self.resampling)
+
+        return self._cached(("replicates", method), run)
+
+    def _vote(self) -> tuple[Votes, Selection]:
+        return self.vote or self._cached("vote", self._hold_vote)
+
+    def _hold_vote(self) -> tuple[Votes, Selection]:
+        settings, first, sample, whole = self.settings, self.first, self._sample, self._problem()
+        perturbed = self._replicates("perturbation")
+        votes = adaptive.vote(
+            whole, first.penalties, perturbed, settings.threshold, self.resampling
+        )
+        kept, n_strata = self._problem(votes), len(self.design.strata_labels)
+        if self.tuned_by == "ic":
+            penalties = tuning.by_criterion(kept, settings.lambda1, settings.lambda2)
+            return votes, Selection.of(sample, kept, penalties, n_strata)
+        # Cross-validating on covariates that the same rows chose would overfit, so the penalties
+        # stay, and the predictor keeps the spread that cross-validation calibrated.
+        refit = Selection.of(sample, kept, first.penalties, n_strata)
+        return votes, refit.rescaled(sample, kept, first.penalized_spread(whole))
+
+    def _selection(self, method: str) -> Selection:
+        return self._vote()[1] if method == "voting" else self.first
+
+    def _debiased(self) -> Debiased:
+        return self.debiased or self._cached(
+            "debiased", lambda: Debiased.of(self._sample, self._problem(), self.first)
+        )
+
+    def _hazards(self, method: str) -> ProportionalHazards:
+        hazards = (self._debiased() if method == "debiased" else self._selection(method)).hazards
+        if hazards is None:
+            raise RisksetError(
+                "With so many covariates for the events, debiased coefficients serve one at a "
+                'time and do not add up to a prediction. Use "voting" for curves and predictions.'
+            )
+        return hazards
+
+    def _completed(self) -> Self:
+        """With the default method's estimate among the fields, so that a saved fit has it."""
+        method = self._default_method
+        fit = replace(
+            self,
+            vote=self._vote() if method == "voting" else None,
+            debiased=self._debiased() if method == "debiased" else None,
+            loglik=self._selection(method).hazards.likelihood(self._sample).value,
+            converged=self.first.converged and self._selection(method).converged,
+        )
+        fit._cache.update(self._cache)
+        return fit
+
+    def _with_resampling(self, resampling: Resampling) -> Self:
+        return replace(self, resampling=resampling, vote=None)
+
+    def _refit(self, frame: ModelFrame) -> Self:
+        return type(self)._of(frame, self.settings, self.resampling)
+
+    @classmethod
+    def _of(cls, frame: ModelFrame, settings: AdaptiveSettings, resampling: Resampling) -> Self:
+        problem, tune = _problem(frame.sample, settings), settings.tune
+        if tune == "auto":
+            tune = "cv" if tuning.is_crowded(problem) else "ic"
+        penalties = tuning.choose(problem, tune, settings.lambda1, settings.lambda2, resampling)
+        first = Selection.of(frame.sample, problem, penalties, len(frame.design.strata_labels))
+        fit = cls(
+            **cls._fields_from(frame),
+            loglik=np.nan,
+            converged=first.converged,
+            resampling=resampling,
+            settings=settings,
+            tuned_by=tune,
+            first=first,
+        )
+        fit._cache["problem", True] = problem
+        return fit._completed()
+
+    def _linear_predictor(self, rows: Covariates) -> Floats:
+        return self._hazards(self._default_method).linear_predictor(rows)
+
+    def _curves(self, rows: Covariates, method: str) -> Curves:
+        return self._hazards(method).curves(rows)
+
+    def _influence(self) -> Floats:
+        problem, sample = self._problem(), self._sample
+        influence = self.first.influence(sample, problem, tuning.is_crowded(problem))
+        if weights_are_counts(sample):
+            influence /= np.sqrt(sample.case_weights)[:, None]
+        return influence
+
+    def _make_coefficients(self, method: str) -> Coefficients:
+        if method == "debiased":
+            return self._debiased().coefficients
+        selection = self._selection(method)
+        coef, status = selection.hazards.coef, selection.status
+        if method != "asymptotic":
+            return self._replicates(method).coefficients(coef, status)
+        influence = self._influence()[:, status[selection.columns] == Status.ESTIMATED]
+        return Coefficients.of(coef, status, influence.T @ influence)
+
+    def _make_spread(self, method: str) -> Spread:
+        sample, hazards, selection = self._sample, self._hazards(method), self._selection(method)
+        spread: Spread
+        if method in (*SCHEMES, "voting"):
+            spread = hazards.resampled_spread(sample, self._replicates(method))
+        elif method == "debiased":
+            status = self._debiased().coefficients.status
+            spread = hazards.information_spread(sample, status, self.resampling)
+        else:
+            influence = self._influence()
+            spread = hazards.asymptotic_spread(
+                sample,
+                selection.columns,
+                self.resampling,
+                covariance=influence.T @ influence,
+                influence=None
+                if sample.weights is not None and weights_are_counts(sample)
+                else influence,
+            )
+        return hazards.with_limits(spread, sample, selection.status)
+
+    def _comment(self, method: str) -> Commentary:
+        selection, problem = self._selection(method), self._problem()
+        how = "cross-validation" if self.tuned_by == "cv" else "information criteria"
+        if self.settings.lambda1 is not None and self.settings.lambda2 is not None:
+            how = "the caller"
+        above = [
+            f"{len(selection.columns):,} of {len(selection.status):,} coefficients selected",
+            f"lambda1 = {selection.lambda1:.3g}, lambda2 = {selection.penalties.lambda2:.3g}, "
+            f"chosen by {how}",
+        ]
+        detail = {"asymptotic": "sandwich on the selected set", "debiased": "one-step correction"}
+        described = detail.get(method) or self._replicates(method).describe()
+        if method == "voting":
+            described += f"; {self._vote()[0].threshold:.0%} of the votes keep a covariate"
+        notes = [f"Standard errors and intervals: {method} ({described})."]
+        if method != "debiased":
+            notes.append(
+                "These p-values are post-selection, and too small for testing. For tests, and for "
+                'weak or dropped coefficients, use summary("debiased").'
+            )
+        if tuning.is_crowded(problem):
+            notes.append(
+                f"{len(problem.columns):,} covariates are too many for {self.n_events:,} events "
+                "for the oracle intervals: those of selected models show sampling variation, and "
+                "leave out the bias of shrinkage."
+            )
+        return Commentary(above, notes=notes)
+
+
+def _problem(sample: Sample, settings: AdaptiveSettings, allowed: Indices | None = None) -> Problem:
+    problem = Problem.of(sample, settings.ties, settings.free, allowed)
+    return problem if settings.lambda2 == 0 else problem.with_rotation()
+
+
+@one_blas_thread()
+def adaptive_coxnet(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    na_action: str = "omit",
+    inference: str = "voting",
+    unpenalized: Any = None,
+    lambda1: float | None = None,
+    lambda2: float | None = None,
+    tune: str = "auto",
+    threshold: float | None = None,
+    ties: str = "efron",
+    n_resamples: int = 2000,
+    seed: int = 0,
+    n_jobs: int = -1,
+    progress: bool | None = None,
+) -> AdaptiveFit:
+    """Select covariates by the adaptive elastic net, with intervals (Sinnott and Cai 2016).
+
+    `inference` is the default method: "voting", "asymptotic", "bootstrap", "perturbation" or
+    "debiased". `unpenalized` lists the terms that always stay. A lambda of None is tuned: by
+    information criteria ("ic"), by cross-validation ("cv"), or by whichever suits the number of
+    covariates per event ("auto"). `threshold` is the share of the votes that keeps a covariate;
+    None sets it from permutations of the outcome.
+
+    >>> import riskset as rs
+    >>> lung = rs.datasets.load("lung")
+    >>> fit = rs.adaptive_coxnet("Surv(time, status) ~ sex + ph.ecog + meal.cal", lung)
+    >>> fit.selected.to_dict()
+    {'sex': True, 'ph.ecog': True, 'meal.cal': False}
+    """
+    resampling = Resampling(n_resamples, seed, n_jobs, progress)
+    frame = model_frame(formula, data, weights=weights, na_action=na_action)
+    settings = AdaptiveSettings(
+        inference=check_choice("inference", inference, AdaptiveFit.methods),
+        free=unpenalized_columns(frame.design, unpenalized),
+        lambda1=None if lambda1 is None else check_real("lambda1", lambda1, 0, 1e12),
+        lambda2=None if lambda2 is None else check_real("lambda2", lambda2, 0, 1e6),
+        tune=check_choice("tune", tune, ("auto", "ic", "cv")),
+        threshold=None if threshold is None else check_real("threshold", threshold, 0, 1),
+        ties=check_choice("ties", ties, TIES),
+    )
+    fit = AdaptiveFit._of(frame, settings, resampling)
+    warn_of_infinite(frame.design.names, fit.first.status)
+    if not fit.converged:
+        warn("adaptive_coxnet did not converge. Use larger lambdas, or fewer unpenalized terms.")
+    return fit

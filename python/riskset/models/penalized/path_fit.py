@@ -1,0 +1,279 @@
+"""`coxnet` and its fit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NoReturn, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from riskset.arguments import (
+    check_choice,
+    check_count,
+    check_numbers,
+    check_real,
+    check_result_size,
+)
+from riskset.arrays import Covariates, Floats, Indices
+from riskset.errors import RisksetError, warn
+from riskset.formula import ModelFrame, model_frame
+from riskset.inference.coefficients import Coefficients, Status, Statuses, warn_of_infinite
+from riskset.inference.curves import Curves
+from riskset.inference.folds import assign_folds
+from riskset.inference.resampling import Resampling, resampling_units
+from riskset.models.cox.hazards import TIES, ProportionalHazards
+from riskset.models.fit import Fit
+from riskset.models.penalized import path
+from riskset.models.penalized.problem import Problem, unpenalized_columns
+from riskset.report.plots import selection as plots
+from riskset.report.summary import Commentary
+from riskset.threads import one_blas_thread
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PathSettings:
+    alpha: float
+    lambdas: Floats | None
+    n_lambdas: int
+    lambda_min_ratio: float | None
+    folds: int | None
+    rule: str
+    free: Indices
+    ties: str
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class PathFit(Fit):
+    """The result of `coxnet`."""
+
+    settings: PathSettings
+    lambdas: Floats
+    coefs: Floats
+    status: Statuses
+    deviance: tuple[Floats, Floats] | None
+    step: int | None
+    """The place on the path that `coef` and `predict` use."""
+    hazards: ProportionalHazards | None
+
+    methods = ("penalized",)
+
+    @property
+    def path(self) -> pd.DataFrame:
+        """The coefficients on the data's scale: a row for each lambda, largest first."""
+        coefs = np.where(self.status == Status.ALIASED, np.nan, self.coefs)
+        return pd.DataFrame(coefs, pd.Index(self.lambdas, name="lambda"), self._index, copy=False)
+
+    @property
+    def cv(self) -> pd.DataFrame:
+        """By lambda: the cross-validated `deviance` per event, its `se`, and `n_selected`."""
+        mean, se = self._deviance()
+        columns = {"deviance": mean, "se": se, "n_selected": np.count_nonzero(self.coefs, axis=1)}
+        return pd.DataFrame(columns, pd.Index(self.lambdas, name="lambda"))
+
+    @property
+    def lambda_min(self) -> float:
+        """The lambda with the least cross-validated deviance."""
+        return float(self.lambdas[_chosen_step(self._deviance(), "min")])
+
+    @property
+    def lambda_1se(self) -> float:
+        """The largest lambda whose deviance is within one standard error of the least."""
+        return float(self.lambdas[_chosen_step(self._deviance(), "1se")])
+
+    @property
+    def selected(self) -> pd.Series[bool]:
+        """Which coefficients are not 0."""
+        return pd.Series(self._hazards().coef != 0, self._index, name="selected")
+
+    def at(self, lambda_: float) -> Self:
+        """The same fit, with `coef` and `predict` taken at the nearest lambda on the path.
+
+        >>> import riskset as rs
+        >>> fit = rs.coxnet("Surv(time, status) ~ age + sex", rs.datasets.load("lung"), folds=None)
+        >>> fit.at(0.15).selected.to_dict()
+        {'age': False, 'sex': True}
+        """
+        step = int(np.abs(self.lambdas - check_real("lambda_", lambda_, 0, np.inf)).argmin())
+        frame = self._rows("Choosing another lambda")
+        return replace(self, **_at_step(frame, self.coefs, step, self.settings.ties))
+
+    def plot_path(self, ax: Axes | None = None) -> Axes:
+        """Each coefficient against lambda, with the first to enter named."""
+        return plots.path(self.path, None if self.step is None else self.lambdas[self.step], ax)
+
+    def plot_cv(self, ax: Axes | None = None) -> Axes:
+        """The cross-validated deviance against lambda, with both choices marked."""
+        return plots.cross_validation(self.cv, self.lambda_min, self.lambda_1se, ax)
+
+    def confint(self, *arguments: Any, **options: Any) -> NoReturn:
+        """A shrunken estimate has no honest interval; `adaptive_coxnet` gives them."""
+        self._make_spread("")
+
+    @property
+    def vcov(self) -> NoReturn:
+        self._make_spread("")
+
+    def _make_spread(self, method: str) -> NoReturn:
+        raise RisksetError(
+            "coxnet shrinks its coefficients, so no interval around them would cover. "
+            "adaptive_coxnet selects variables and gives intervals."
+        )
+
+    def _deviance(self) -> tuple[Floats, Floats]:
+        if self.deviance is None:
+            raise RisksetError("This fit has the path alone. Pass folds=10 to cross-validate it.")
+        return self.deviance
+
+    def _hazards(self) -> ProportionalHazards:
+        if self.hazards is None:
+            raise RisksetError(
+                "With folds=None no lambda is chosen. .path has every solution, .at(lambda) picks "
+                "one, and folds=10 chooses by cross-validation."
+            )
+        return self.hazards
+
+    @property
+    def _title(self) -> str:
+        return f"Elastic net Cox model (alpha = {self.settings.alpha:g})"
+
+    @property
+    def _event_times(self) -> Floats:
+        return np.unique(self._hazards().baseline.times)
+
+    def _linear_predictor(self, rows: Covariates) -> Floats:
+        return self._hazards().linear_predictor(rows)
+
+    def _curves(self, rows: Covariates, method: str) -> Curves:
+        return self._hazards().curves(rows)
+
+    def _without_rows(self) -> Self:
+        return replace(self, frame=None) if self.hazards is None else super()._without_rows()
+
+    def _make_coefficients(self, method: str) -> Coefficients:
+        coef = self._hazards().coef
+        status = np.where(
+            (self.status == Status.NOT_SELECTED) & (coef != 0), np.int8(0), self.status
+        )
+        return Coefficients.of(coef, status, np.full(np.count_nonzero(status == 0), np.nan))
+
+    def _comment(self, method: str) -> Commentary:
+        assert self.step is not None
+        lines = [f"lambda = {self.lambdas[self.step]:.4g}, {self.selected.sum():,} selected"]
+        if self.deviance is not None:
+            lines.append(
+                f"{self.settings.folds}-fold cross-validation: lambda_min = {self.lambda_min:.4g}, "
+                f"lambda_1se = {self.lambda_1se:.4g}"
+            )
+        return Commentary(lines, notes=["Shrunken estimates; adaptive_coxnet gives intervals."])
+
+    def _refit(self, frame: ModelFrame) -> Self:
+        fit = replace(self, **_solve(frame, self.settings, self.resampling))
+        return (
+            fit.at(self.lambdas[self.step]) if fit.step is None and self.step is not None else fit
+        )
+
+
+def _chosen_step(deviance: tuple[Floats, Floats], rule: str) -> int:
+    mean, se = deviance
+    best = int(np.argmin(np.nan_to_num(mean, nan=np.inf)))
+    return best if rule == "min" else int(np.argmax(mean <= mean[best] + se[best]))
+
+
+def _at_step(frame: ModelFrame, coefs: Floats, step: int | None, ties: str) -> dict[str, Any]:
+    if step is None:
+        return {"step": None, "hazards": None, "loglik": np.nan}
+    n_strata = len(frame.design.strata_labels)
+    hazards = ProportionalHazards.of(frame.sample, coefs[step], ties, n_strata)
+    return {"step": step, "hazards": hazards, "loglik": hazards.likelihood(frame.sample).value}
+
+
+def _solve(frame: ModelFrame, settings: PathSettings, resampling: Resampling) -> dict[str, Any]:
+    sample, alpha, lambdas = frame.sample, settings.alpha, settings.lambdas
+    problem = Problem.of(sample, settings.ties, settings.free)
+    if lambdas is None:
+        lambdas = path.default_lambdas(
+            problem, alpha, settings.n_lambdas, settings.lambda_min_ratio
+        )
+    check_result_size(len(lambdas), len(problem.status))
+    coefs, count = np.empty((len(lambdas), len(problem.columns))), 0
+    for coef, converged in path.solutions(problem, alpha, lambdas, problem.weights):
+        if not converged:
+            break
+        coefs[count], count = coef, count + 1
+    if not count:
+        raise RisksetError("coxnet found no solution at the largest lambda. Use larger lambdas.")
+    if count < len(lambdas):
+        warn(f"The path stops at lambda = {lambdas[count - 1]:.3g}; below it the fit diverges.")
+    lambdas, coefs = lambdas[:count], problem.on_data_scale(coefs[:count])
+    deviance, step = None, 0 if count == 1 else None
+    if settings.folds is not None:
+        folds = assign_folds(
+            sample.event, resampling_units(sample), settings.folds, resampling.seed
+        )
+        deviance = path.cross_validated_deviance(problem, alpha, lambdas, folds, resampling)
+        step = _chosen_step(deviance, settings.rule)
+    return {
+        **Fit._fields_from(frame),
+        **_at_step(frame, coefs, step, settings.ties),
+        "lambdas": lambdas,
+        "coefs": coefs,
+        "status": problem.status,
+        "deviance": deviance,
+    }
+
+
+@one_blas_thread()
+def coxnet(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    na_action: str = "omit",
+    alpha: float = 1.0,
+    lambdas: ArrayLike | None = None,
+    n_lambdas: int = 100,
+    lambda_min_ratio: float | None = None,
+    folds: int | None = 10,
+    rule: str = "min",
+    unpenalized: Any = None,
+    ties: str = "efron",
+    seed: int = 0,
+    n_jobs: int = -1,
+    progress: bool | None = None,
+) -> PathFit:
+    """Fit the elastic net path of a Cox model on glmnet's scale, and cross-validate it.
+
+    `alpha` runs from ridge (0) to lasso (1). `folds=None` gives the path alone. `rule`, "min" or
+    "1se", picks the lambda behind `coef` and `predict`. `unpenalized` lists terms.
+
+    >>> import riskset as rs
+    >>> fit = rs.coxnet("Surv(time, status) ~ age + sex + ph.ecog", rs.datasets.load("lung"))
+    >>> fit.path.shape
+    (100, 3)
+    """
+    if lambdas is not None:
+        lambdas = np.unique(check_numbers("lambdas", lambdas))[::-1].copy()
+        check_real("each of lambdas", lambdas[-1], 0, np.inf)
+        check_real("each of lambdas", lambdas[0], 0, 1e100)
+    if lambda_min_ratio is not None:
+        lambda_min_ratio = check_real("lambda_min_ratio", lambda_min_ratio, 1e-12, 0.9999)
+    resampling = Resampling(seed=seed, n_jobs=n_jobs, progress=progress)
+    frame = model_frame(formula, data, weights=weights, na_action=na_action)
+    settings = PathSettings(
+        alpha=check_real("alpha", alpha, 0, 1),
+        lambdas=lambdas,
+        n_lambdas=check_count("n_lambdas", n_lambdas, 1, 10_000),
+        lambda_min_ratio=lambda_min_ratio,
+        folds=None if folds is None else check_count("folds", folds, 2, 10_000),
+        rule=check_choice("rule", rule, ("min", "1se")),
+        free=unpenalized_columns(frame.design, unpenalized),
+        ties=check_choice("ties", ties, TIES),
+    )
+    fields = _solve(frame, settings, resampling)
+    warn_of_infinite(frame.design.names, fields["status"])
+    return PathFit(**fields, converged=True, resampling=resampling, settings=settings)

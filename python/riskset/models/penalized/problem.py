@@ -1,0 +1,155 @@
+"""A sample as the elastic net solver takes it: standardised columns, the unpenalized ones first."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from riskset._core import cox, penalized
+from riskset.arrays import Floats, Indices, Sample
+from riskset.errors import RisksetError
+from riskset.formula import Design
+from riskset.inference.baseline import risk_sets
+from riskset.inference.coefficients import Status, Statuses
+from riskset.inference.resampling import weights_are_counts
+from riskset.models.cox.hazards import TIES
+
+
+def unpenalized_columns(design: Design, unpenalized: Any) -> Indices:
+    names = [unpenalized] if isinstance(unpenalized, str) else unpenalized
+    if names is None:
+        names = []
+    elif not np.iterable(names):
+        raise RisksetError(f'unpenalized must list terms, such as ["age"], not {unpenalized!r}.')
+    if not design.names:
+        raise RisksetError("The formula has no covariate to select from. Use coxph for ~ 1.")
+    return np.array(sorted({j for name in names for j in design.columns_of(name)}), np.intp)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Problem:
+    outcomes: Sample
+    """With its weights on the scale of numbers of subjects, and no covariates."""
+    ties: str
+    columns: Floats
+    """(q, n): those of the design that can be estimated."""
+    places: Indices
+    scales: Floats
+    free_start: Floats
+    """The unpenalized coefficients fitted alone; 0 for an infinite one."""
+    status: Statuses
+    """Of the design's p columns, with every penalized one as not selected."""
+    rotated: Floats | None = None
+
+    @classmethod
+    def of(cls, sample: Sample, ties: str, free: Indices, allowed: Indices | None = None) -> Self:
+        """`allowed` limits the penalized columns."""
+        weights, p = sample.case_weights, sample.x.shape[1]
+        if not weights_are_counts(sample):
+            weights = weights / weights.mean()
+        status = np.full(p, Status.NOT_SELECTED, np.int8)
+        start = np.zeros(0)
+        if len(free):
+            x = sample.x.take(free, axis=1)
+            alone = cox.maximise(risk_sets(sample), TIES[ties], x, sample.offset, weights)
+            status[free] = alone.status
+            start = np.where(alone.status == Status.ESTIMATED, alone.coef, 0)
+            start = start[alone.status != Status.ALIASED]
+        penalized_places = np.flatnonzero(status == Status.NOT_SELECTED)
+        if allowed is not None:
+            penalized_places = np.intersect1d(penalized_places, allowed)
+        places = np.append(free[status[free] != Status.ALIASED], penalized_places)
+        columns, scales = penalized.standardise(sample.x, places, weights)
+        if not scales.all():
+            status[places[scales == 0]] = Status.ALIASED
+            columns, places, scales = columns[scales > 0], places[scales > 0], scales[scales > 0]
+        return cls(
+            outcomes=replace(sample, x=np.empty((len(sample), 0)), weights=weights),
+            ties=ties,
+            columns=columns,
+            places=places,
+            scales=scales,
+            free_start=start * scales[: len(start)],
+            status=status,
+        )
+
+    @property
+    def n_free(self) -> int:
+        return len(self.free_start)
+
+    @property
+    def weights(self) -> Floats:
+        return self.outcomes.case_weights
+
+    @property
+    def events(self) -> float:
+        return float(self.weights @ self.outcomes.event)
+
+    def start(self, width: int | None = None) -> Floats:
+        return np.append(self.free_start, np.zeros((width or len(self.columns)) - self.n_free))
+
+    @property
+    def ridge_start(self) -> Floats:
+        return self.start(None if self.rotated is None else len(self.rotated))
+
+    def solver_view(self) -> penalized.Problem:
+        sample = self.outcomes
+        return penalized.Problem(
+            risk_sets(sample),
+            TIES[self.ties],
+            self.columns,
+            self.n_free,
+            sample.offset,
+            self.rotated,
+        )
+
+    def with_rotation(self) -> Self:
+        """For more columns than rows: at most n combinations of them give the same ridge fits."""
+        free, others = np.split(self.columns, [self.n_free])
+        if len(others) <= len(self.outcomes):
+            return self
+        values, vectors = np.linalg.eigh(others.T @ others)
+        kept = values > 1e-12 * values[-1]
+        return replace(self, rotated=np.vstack([free, (vectors[:, kept] * values[kept] ** 0.5).T]))
+
+    def permuted(self, order: Indices) -> Self:
+        """With the penalized covariates handed to other subjects."""
+
+        def shuffle(columns: Floats) -> Floats:
+            shuffled = columns.take(order, axis=1)
+            shuffled[: self.n_free] = columns[: self.n_free]
+            return shuffled
+
+        rotated = None if self.rotated is None else shuffle(self.rotated)
+        return replace(self, columns=shuffle(self.columns), rotated=rotated)
+
+    def predictor(self, coef: Floats) -> Floats:
+        """Without the offset. `coef` is one vector on the standardised scale, or rows of them."""
+        used = np.flatnonzero(np.atleast_2d(coef).any(axis=0))
+        if 2 * len(used) > len(self.columns):
+            return coef @ self.columns
+        return coef[..., used] @ self.columns[used]
+
+    def likelihood(self, eta: Floats, weights: Floats | None = None) -> cox.Likelihood:
+        sample = self.outcomes
+        eta = eta if sample.offset is None else eta + sample.offset
+        weights = self.weights if weights is None else weights
+        return cox.Likelihood(risk_sets(sample), TIES[self.ties], eta, weights)
+
+    def null_scores(self) -> Floats:
+        """|dℓ/dθ| per subject for the penalized columns, with the unpenalized ones fitted."""
+        sample, free = self.outcomes, np.ascontiguousarray(self.columns[: self.n_free].T)
+        alone = cox.maximise(risk_sets(sample), TIES[self.ties], free, sample.offset, self.weights)
+        gradient = self.likelihood(free @ alone.coef).gradient()
+        scores: Floats = np.abs(self.columns[self.n_free :] @ gradient) / self.weights.sum()
+        return scores
+
+    def on_data_scale(self, coef: Floats) -> Floats:
+        result = np.zeros((*coef.shape[:-1], len(self.status)))
+        result[..., self.places] = coef / self.scales
+        return result
+
+    def status_at(self, coef: Floats) -> Statuses:
+        """For coefficients on the data's scale."""
+        is_selected = (self.status == Status.NOT_SELECTED) & (coef != 0)
+        return np.where(is_selected, np.int8(Status.ESTIMATED), self.status)
