@@ -34,6 +34,8 @@ class AsymptoticSpread(Spread):
     """(m, q): d log risk / dθ."""
     speed_gradient: Callable[[Covariates], Floats] | None = None
     """(m, q): d log speed / dθ."""
+    rates: Floats | None = None
+    """By step, with `speed_gradient`: the baseline's rise for each unit of log time."""
     resampling: Resampling
     """The number and seed of the Gaussian multipliers behind a band."""
 
@@ -46,9 +48,8 @@ class AsymptoticSpread(Spread):
         curves = self.curves(rows)
         steps = curves.steps(times)
         terms = [(curves.risk[:, None] * curves.baseline.cumhaz[steps], self.risk_gradient(rows))]
-        if self.speed_gradient is not None:
-            rate = np.where(steps > 0, times * curves.smoothed_hazard(times), 0)
-            terms.append((rate, self.speed_gradient(rows)))
+        if self.speed_gradient is not None and self.rates is not None:
+            terms.append((curves.risk[:, None] * self.rates[steps], self.speed_gradient(rows)))
         return _Linearised(curves.risk, steps, terms)
 
     def variance(self, rows: Covariates, times: Floats) -> Floats:

@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from riskset._core import cox
-from riskset.arrays import Codes, Flags, Floats, Indices
-from riskset.inference.baseline import Baseline
+from riskset.arrays import Codes, Flags, Floats, Indices, Sample
+from riskset.inference.baseline import Baseline, risk_sets
+from riskset.inference.resampling import weights_are_counts
 
 
 def sum_by(groups: Codes | Indices | None, values: Floats, size: int = 0) -> Floats:
@@ -176,3 +177,38 @@ class InfluenceNoise(Noise):
         own = self.own[:, None] * on_jumps[self.sets.last - 1]
         by_row = own - self.exposure[:, None] * at_risk
         return sum_by(self.cluster, by_row, self.size) + self.influence @ on_coef
+
+
+def sandwich_uncertainty(sample: Sample, influence: Floats) -> tuple[Floats, bool]:
+    """The last arguments of `breslow_noise`. Weights that count subjects have no row for each."""
+    if sample.weights is not None and weights_are_counts(sample):
+        return influence.T @ influence, False
+    return influence, True
+
+
+def breslow_noise(
+    sample: Sample,
+    baseline: Baseline,
+    likelihood: cox.Likelihood,
+    risk: Floats,
+    uncertainty: Floats,
+    robust: bool,
+) -> Noise:
+    """Of the baseline that the partial `likelihood` gives, whose rows have the relative `risk`.
+
+    `uncertainty` is each cluster's (or row's) influence on the coefficients if `robust`, and else
+    their covariance.
+    """
+    variance = likelihood.hazard_variance()
+    if not robust:
+        return IndependentNoise(baseline=baseline, jump_variance=variance, covariance=uncertainty)
+    return InfluenceNoise(
+        baseline=baseline,
+        sets=risk_sets(sample),
+        own=likelihood.event_influence(),
+        exposure=sample.case_weights * risk,
+        compensator=variance,
+        influence=uncertainty,
+        cluster=sample.cluster,
+        strata=sample.strata,
+    )

@@ -1,8 +1,10 @@
 """Quadratic forms and their chi-square tests."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import chdtrc
 
 from riskset.arrays import Floats
@@ -14,7 +16,12 @@ class ChiSquare(NamedTuple):
 
     @property
     def p(self) -> float:
-        return float(chdtrc(self.df, max(self.chisq, 0)))
+        return float(chdtrc(self.df, np.maximum(self.chisq, 0))) if self.df else np.nan
+
+
+def chi_square_table(tests: Mapping[str, ChiSquare]) -> pd.DataFrame:
+    rows = [(*test, test.p) for test in tests.values()]
+    return pd.DataFrame(rows, list(tests), ["chisq", "df", "p"])
 
 
 def generalised_inverse(matrix: Floats) -> Floats:

@@ -64,7 +64,7 @@ class Replicates:
     def coefficients(self, coef: Floats, status: Statuses) -> Coefficients:
         """The table for the estimate `coef`, whose own status is `status`."""
         status = status.copy()
-        infinite = self.status[self.succeeded] == Status.INFINITE
+        infinite = self.status[self.succeeded, : len(status)] == Status.INFINITE
         unbounded = infinite.mean(axis=0) > _MOST_INFINITE
         status[unbounded & (status == Status.ESTIMATED)] = Status.UNBOUNDED
         columns = np.flatnonzero(status == Status.ESTIMATED)

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -15,6 +16,7 @@ from riskset.threads import one_blas_thread
 SCHEMES = ("bootstrap", "perturbation")
 
 _LARGEST_MATCHED_SET = 10
+_QUANTILES = 4096
 _BATCH_SECONDS = 0.04  # long enough to hide the dispatch, short enough for Ctrl-C
 _BATCH_CELLS = 1 << 19
 
@@ -101,6 +103,14 @@ def weights_are_counts(sample: Sample) -> bool:
     return sample.cluster is None and (weights is None or bool((weights % 1 == 0).all()))
 
 
+@cache
+def _perturbation_quantiles() -> Floats:
+    """Of 4·Beta(1/2, 3/2). Its mean, variance and skewness are 1, like a bootstrap count's."""
+    from scipy.special import betaincinv
+
+    return 4 * betaincinv(0.5, 1.5, (np.arange(_QUANTILES) + 0.5) / _QUANTILES)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Multipliers:
     """Resampling weights of mean 1, which multiply the case weights.
@@ -132,7 +142,7 @@ class Multipliers:
         bits.advance(numbers.start * n_units)
         uniform = np.random.Generator(bits).random((len(numbers), n_units))
         if self.scheme == "perturbation":
-            weights = -np.log(uniform + 2.0**-54)
+            weights = _perturbation_quantiles()[(uniform * _QUANTILES).astype(np.intp)]
         else:
             picks = (uniform * n_units).astype(np.intp) + n_units * np.arange(len(numbers))[:, None]
             weights = np.bincount(picks.ravel(), minlength=picks.size).astype(np.float64)

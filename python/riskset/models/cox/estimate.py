@@ -68,10 +68,7 @@ class CoxEstimate:
         return np.flatnonzero(self.status != Status.ALIASED)
 
     def influence(self, sample: Sample) -> Floats:
-        """Each cluster's (or row's) first-order effect on the coefficients of `columns`."""
-        x = pick_columns(sample.x, self.columns)
-        scores = sum_by(sample.cluster, self.hazards.likelihood(sample).score_residuals(x))
-        return scores @ self.inverse_information
+        return self.hazards.influence(sample, self.columns, self.inverse_information)
 
     def robust_score_test(self, sample: Sample) -> float:
         offset = np.zeros(len(sample)) if sample.offset is None else sample.offset

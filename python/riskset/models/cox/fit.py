@@ -1,6 +1,6 @@
 """`coxph` and its fit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -19,8 +19,7 @@ from riskset.metrics.concordance import Concordance, concordance
 from riskset.models.cox.estimate import CoxEstimate
 from riskset.models.cox.hazards import TIES
 from riskset.models.fit import Fit
-from riskset.report.numbers import format_p
-from riskset.report.page import Table
+from riskset.report.chi_square import chi_square_cells
 from riskset.report.summary import Commentary
 from riskset.threads import one_blas_thread
 
@@ -33,6 +32,19 @@ class CoxFit(Fit):
 
     estimate: CoxEstimate
     robust: bool
+
+    @classmethod
+    def of(
+        cls, frame: ModelFrame, estimate: CoxEstimate, robust: bool, resampling: Resampling
+    ) -> Self:
+        return cls(
+            **cls._fields_from(frame),
+            loglik=estimate.loglik,
+            converged=estimate.converged,
+            resampling=resampling,
+            estimate=estimate,
+            robust=robust,
+        )
 
     @property
     def concordance(self) -> Concordance:
@@ -64,7 +76,7 @@ class CoxFit(Fit):
         estimate = CoxEstimate.of(
             frame.sample, self.estimate.hazards.ties, len(frame.design.strata_labels)
         )
-        return replace(self, **self._fields_from(frame), estimate=estimate)
+        return self.of(frame, estimate, self.robust, self.resampling)
 
     def _replicates(self, scheme: str) -> Replicates:
         sample = self._rows("Resampling").sample
@@ -94,12 +106,8 @@ class CoxFit(Fit):
         if method != "asymptotic":
             spread = estimate.hazards.resampled_spread(sample, self._replicates(method))
         else:
-            spread = estimate.hazards.asymptotic_spread(
-                sample,
-                estimate.columns,
-                self.resampling,
-                covariance=estimate.inverse_information,
-                influence=estimate.influence(sample) if self.robust else None,
+            spread = estimate.hazards.information_spread(
+                sample, estimate.status, self.resampling, self.robust
             )
         return estimate.hazards.with_limits(spread, sample, estimate.status)
 
@@ -130,16 +138,10 @@ class CoxFit(Fit):
                 "The likelihood ratio and score tests assume independent, unweighted subjects; "
                 "the Wald and robust score tests do not."
             )
-        tests = self._global_tests(method)
-        columns = {
-            "chisq": ["NA" if np.isnan(t.chisq) else f"{t.chisq:.2f}" for t in tests.values()],
-            "df": [str(test.df) for test in tests.values()],
-            "p": [format_p(test.p) for test in tests.values()],
-        }
         agreement = (
             f"Concordance = {self.concordance.estimate:.3f} (se = {self.concordance.se:.3f})"
         )
-        return Commentary([], [[agreement], Table(list(tests), columns)], notes)
+        return Commentary([], [[agreement], chi_square_cells(self._global_tests(method))], notes)
 
 
 @one_blas_thread()
@@ -183,11 +185,5 @@ def coxph(
     warn_of_infinite(names, estimate.status)
     if not estimate.converged:
         warn("coxph did not converge. Check for extreme covariate values or too many terms.")
-    return CoxFit(
-        **Fit._fields_from(frame),
-        loglik=estimate.loglik,
-        converged=estimate.converged,
-        resampling=resampling,
-        estimate=estimate,
-        robust=not weights_are_counts(sample) if robust is None else robust,
-    )
+    robust = not weights_are_counts(sample) if robust is None else robust
+    return CoxFit.of(frame, estimate, robust, resampling)

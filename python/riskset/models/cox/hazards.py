@@ -12,10 +12,10 @@ from riskset.inference.asymptotic import AsymptoticSpread
 from riskset.inference.baseline import Baseline, risk_sets
 from riskset.inference.coefficients import Status, Statuses
 from riskset.inference.curves import ScaledCurves, relative_risk
-from riskset.inference.noise import IndependentNoise, InfluenceNoise, Noise, lone_strata, sum_by
+from riskset.inference.noise import breslow_noise, lone_strata, sum_by
 from riskset.inference.quadratic import generalised_inverse
 from riskset.inference.replicates import Replicates, ResampledSpread
-from riskset.inference.resampling import Resampling, weights_are_counts
+from riskset.inference.resampling import Resampling
 from riskset.inference.spread import LimitSpread, Spread
 
 TIES = cox.Ties.__members__
@@ -73,34 +73,12 @@ class ProportionalHazards:
         sample: Sample,
         columns: Indices,
         resampling: Resampling,
-        *,
-        covariance: Floats | None = None,
-        influence: Floats | None = None,
+        uncertainty: Floats,
+        robust: bool,
     ) -> AsymptoticSpread:
-        """The coefficients of `columns` vary, and the others are taken as known.
-
-        Pass their `covariance` for the model-based variance, or each cluster's (or row's)
-        `influence` on them for the robust one.
-        """
-        likelihood = self.likelihood(sample)
-        noise: Noise
-        if influence is not None:
-            noise = InfluenceNoise(
-                baseline=self.baseline,
-                sets=risk_sets(sample),
-                own=likelihood.event_influence(),
-                exposure=sample.case_weights * self.curves(sample).risk,
-                compensator=likelihood.hazard_variance(),
-                influence=influence,
-                cluster=sample.cluster,
-                strata=sample.strata,
-            )
-        else:
-            assert covariance is not None
-            variance = likelihood.hazard_variance()
-            noise = IndependentNoise(
-                baseline=self.baseline, jump_variance=variance, covariance=covariance
-            )
+        """The coefficients of `columns` vary, as `breslow_noise` says; the others are known."""
+        likelihood, risk = self.likelihood(sample), self.curves(sample).risk
+        noise = breslow_noise(sample, self.baseline, likelihood, risk, uncertainty, robust)
         return AsymptoticSpread(
             curves=self.curves,
             noise=noise,
@@ -109,18 +87,21 @@ class ProportionalHazards:
             resampling=resampling,
         )
 
+    def influence(self, sample: Sample, columns: Indices, inverse_information: Floats) -> Floats:
+        """Each cluster's (or row's) first-order effect on the coefficients of `columns`."""
+        scores = self.likelihood(sample).score_residuals(pick_columns(sample.x, columns))
+        return sum_by(sample.cluster, scores) @ inverse_information
+
     def information_spread(
-        self, sample: Sample, status: Statuses, resampling: Resampling
+        self, sample: Sample, status: Statuses, resampling: Resampling, robust: bool
     ) -> AsymptoticSpread:
-        """As if these were the maximum partial likelihood estimates."""
+        """As for maximum partial likelihood estimates."""
         columns = np.flatnonzero(status != Status.ALIASED)
-        x, likelihood = pick_columns(sample.x, columns), self.likelihood(sample)
-        covariance, influence = generalised_inverse(likelihood.information(x)), None
-        if not weights_are_counts(sample):
-            influence = sum_by(sample.cluster, likelihood.score_residuals(x)) @ covariance
-        return self.asymptotic_spread(
-            sample, columns, resampling, covariance=covariance, influence=influence
-        )
+        information = self.likelihood(sample).information(pick_columns(sample.x, columns))
+        uncertainty = generalised_inverse(information)
+        if robust:
+            uncertainty = self.influence(sample, columns, uncertainty)
+        return self.asymptotic_spread(sample, columns, resampling, uncertainty, robust)
 
     def resampled_spread(self, sample: Sample, replicates: Replicates) -> ResampledSpread:
         return ResampledSpread(
@@ -140,7 +121,7 @@ class ProportionalHazards:
         floor = 1e-10 * np.diag(x.var(axis=0)) * (sample.case_weights @ sample.event)
         covariance = np.linalg.inv(self.likelihood(sample).information(x) + floor)
         covariance *= np.mean(sample.case_weights)
-        probe = self.asymptotic_spread(sample, columns, Resampling(), covariance=covariance)
+        probe = self.asymptotic_spread(sample, columns, Resampling(), covariance, robust=False)
 
         def undetermined(rows: Covariates, times: Floats) -> Flags:
             return probe.variance(rows, times) > 1e3 * self.curves(rows).held_cumhaz(times) ** 2

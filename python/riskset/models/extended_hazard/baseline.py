@@ -7,17 +7,21 @@ import numpy as np
 from riskset._core import cox
 from riskset.arrays import Codes, Floats, Indices, Sample
 from riskset.errors import RisksetError
+from riskset.formula import ModelFrame
+from riskset.formula.syntax import parse
 from riskset.inference.baseline import Baseline, risk_sets
 from riskset.inference.curves import ScaledCurves, relative_risk
-from riskset.phrases import counted
+from riskset.phrases import counted, listed
 
 
-def require_log_times(sample: Sample) -> None:
-    at_zero = np.count_nonzero(sample.time[sample.event] == 0)
-    if at_zero:
+def require_log_times(frame: ModelFrame) -> None:
+    sample = frame.sample
+    rows = frame.index[np.sort(sample.positions[sample.event & (sample.time == 0)])]
+    if len(rows):
         raise RisksetError(
-            f"The data hold {counted(int(at_zero), 'event')} at time 0, which a model of log time "
-            "cannot take. Record when they happened (such as half a day), or use coxph."
+            f"{parse(frame.design.formula)[0].text} has {counted(len(rows), 'event')} at time 0 "
+            f"(rows: {listed(map(str, rows), 5)}), which a model of log time cannot take. Record "
+            "when they happened (such as half a day), or use coxph."
         )
 
 

@@ -10,7 +10,6 @@ from riskset._core import penalized
 from riskset.arrays import Flags, Floats, Indices, Sample
 from riskset.inference import voting
 from riskset.inference.coefficients import Status, Statuses
-from riskset.inference.noise import sum_by
 from riskset.inference.quadratic import generalised_inverse
 from riskset.inference.replicates import Replicates
 from riskset.inference.resampling import Multipliers, Resampling
@@ -143,5 +142,4 @@ class Selection:
             variances = np.zeros(len(self.status))
             variances[problem.places[problem.n_free :]] = problem.scales[problem.n_free :] ** 2
             information += np.diag(ridge * variances[self.columns])
-        scores = sum_by(sample.cluster, likelihood.score_residuals(x))
-        return scores @ generalised_inverse(information)
+        return self.hazards.influence(sample, self.columns, generalised_inverse(information))

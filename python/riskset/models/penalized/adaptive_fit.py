@@ -14,10 +14,11 @@ from riskset.errors import RisksetError, warn
 from riskset.formula import ModelFrame, model_frame
 from riskset.inference.coefficients import Coefficients, Status, warn_of_infinite
 from riskset.inference.curves import Curves
+from riskset.inference.noise import sandwich_uncertainty
 from riskset.inference.replicates import Replicates
 from riskset.inference.resampling import SCHEMES, Multipliers, Resampling, weights_are_counts
 from riskset.inference.spread import Spread
-from riskset.inference.voting import Votes
+from riskset.inference.voting import Votes, with_selection_noise
 from riskset.models.cox.hazards import TIES, ProportionalHazards
 from riskset.models.fit import Fit
 from riskset.models.penalized import adaptive, tuning
@@ -123,7 +124,11 @@ class AdaptiveFit(Fit):
             scheme = "perturbation" if method == "voting" else method
             multipliers = Multipliers.of(self._sample, scheme, self.resampling.seed)
             penalties = self._selection(method).penalties
-            return adaptive.replicates(problem, penalties, multipliers, self.resampling)
+            refits = adaptive.replicates(problem, penalties, multipliers, self.resampling)
+            if method != "voting":
+                return refits
+            shift = self._vote()[1].hazards.coef - self.first.hazards.coef
+            return with_selection_noise(refits, self._replicates("perturbation"), shift)
 
         return self._cached(("replicates", method), run)
 
@@ -230,17 +235,13 @@ class AdaptiveFit(Fit):
             spread = hazards.resampled_spread(sample, self._replicates(method))
         elif method == "debiased":
             status = self._debiased().coefficients.status
-            spread = hazards.information_spread(sample, status, self.resampling)
+            spread = hazards.information_spread(
+                sample, status, self.resampling, not weights_are_counts(sample)
+            )
         else:
-            influence = self._influence()
+            uncertainty = sandwich_uncertainty(sample, self._influence())
             spread = hazards.asymptotic_spread(
-                sample,
-                selection.columns,
-                self.resampling,
-                covariance=influence.T @ influence,
-                influence=None
-                if sample.weights is not None and weights_are_counts(sample)
-                else influence,
+                sample, selection.columns, self.resampling, *uncertainty
             )
         return hazards.with_limits(spread, sample, selection.status)
 

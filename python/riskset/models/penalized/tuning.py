@@ -22,7 +22,6 @@ _MOST_COLUMNS_PER_EVENT = 0.4
 _FOLDS = 10
 _SEARCH_TOLERANCE = 2e-3
 _LAMBDA1_SHARES = np.geomspace(0.7, 1e-3, 14)
-_RIDGE_STRENGTHS = np.array([30, 6, 1.2, 0.25])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,10 +116,10 @@ def by_cross_validation(
     """The pair whose held-out predictors fit best, with the scale that calibrates them."""
     sample, free = problem.outcomes, problem.n_free
     # The ridge fit starts to shrink hard where 2·lambda2 passes the information's eigenvalues.
-    typical = (
-        problem.events / problem.weights.sum() * max(len(problem.columns) / len(sample), 1) / 2
-    )
-    lambda2s = _RIDGE_STRENGTHS * typical if lambda2 is None else np.array([lambda2])
+    rate, crowding = problem.events / problem.weights.sum(), len(problem.columns) / len(sample)
+    lambda2s = rate * np.geomspace(10 * max(crowding, 1), 0.05, 5)
+    if lambda2 is not None:
+        lambda2s = np.array([lambda2])
     factors = np.array(_ridge_factors(problem, problem.weights, lambda2s))
     largest = (problem.null_scores() / factors[:, free:]).max(axis=1, initial=1e-100)
     lambda1s = np.outer(largest, _LAMBDA1_SHARES)
@@ -134,7 +133,7 @@ def by_cross_validation(
     results = np.array([[_calibration(problem, eta) for eta in row] for row in predictors])
     i, j = np.unravel_index(results[..., 0].argmax(), lambda1s.shape)
     chosen = Penalties(
-        lambda1=float(lambda1s[i, j]), lambda2=float(lambda2s[i]), scale=results[i, j, 1]
+        lambda1=float(lambda1s[i, j]), lambda2=float(lambda2s[i]), scale=float(results[i, j, 1])
     )
     if chosen.scale == 0 and lambda1 is None:
         return replace(chosen, lambda1=float(largest[i] * 1.001), scale=1.0)

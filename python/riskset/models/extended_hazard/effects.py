@@ -1,0 +1,86 @@
+"""Linear effects on the data's scale: curves at given coefficients, and their spread."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from riskset._core import cox
+from riskset.arrays import Covariates, Floats, Sample
+from riskset.inference.asymptotic import AsymptoticSpread
+from riskset.inference.baseline import Baseline, risk_sets
+from riskset.inference.curves import ScaledCurves, relative_risk
+from riskset.inference.noise import breslow_noise, sandwich_uncertainty
+from riskset.inference.resampling import Resampling
+from riskset.models.extended_hazard.baseline import on_clock, scaled_curves, step_baseline
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LinearEffects:
+    coef: Floats
+    """(2, p): of h1 and of h2. Finite: 0 where a column is aliased."""
+    centre: Floats
+    """The events' mean of x, at which both effects are 0."""
+    baseline: Baseline
+
+    @classmethod
+    def of(cls, sample: Sample, coef: Floats, centre: Floats, n_strata: int) -> Self:
+        h1, h2 = _effects(sample, coef, centre)
+        return cls(coef=coef, centre=centre, baseline=step_baseline(sample, h1, h2, n_strata))
+
+    def curves(self, rows: Covariates) -> ScaledCurves:
+        h1, h2 = _effects(rows, self.coef, self.centre)
+        return scaled_curves(self.baseline, h1, h2, rows.strata)
+
+    def refitted_cumhaz(
+        self, sample: Sample, coef: Floats, multipliers: Floats, rows: Covariates, times: Floats
+    ) -> Floats:
+        """For (b, 2p) coefficients, with the baseline that each row of multipliers gives."""
+        n_strata, result = len(self.baseline.horizons), []
+        for own, weights in zip(coef, multipliers * sample.case_weights, strict=True):
+            effects = self.of(
+                replace(sample, weights=weights), own.reshape(2, -1), self.centre, n_strata
+            )
+            result.append(effects.curves(rows).held_cumhaz(times))
+        return np.array(result)
+
+    def asymptotic_spread(
+        self, sample: Sample, influence: Floats, slopes: Floats, resampling: Resampling
+    ) -> AsymptoticSpread:
+        """`influence` is on the 2p coefficients, and `slopes` is g at each row's residual.
+
+        Moving h1 by Δ changes each row's hazard on the clock by the factor e^(−gΔ), so the same g
+        carries the time part into the baseline and into a subject's own curve.
+        """
+        h1, h2 = _effects(sample, self.coef, self.centre)
+        clocked, order = on_clock(sample, h1)
+        sets, eta = risk_sets(clocked), (h2 - h1)[order]
+        likelihood = cox.Likelihood(sets, cox.Ties.breslow, eta, clocked.weights)
+        by_risk = likelihood.hazard_slopes(sample.x[order] - self.centre)
+        g = slopes[order[sets.knot_rows]]
+
+        def gradient(on_time: float, on_hazard: float, rows: Covariates) -> Floats:
+            return np.kron([on_time, on_hazard], rows.x - self.centre)
+
+        noise = breslow_noise(
+            clocked,
+            self.baseline,
+            likelihood,
+            relative_risk(eta),
+            *sandwich_uncertainty(
+                sample, influence[order] if sample.cluster is None else influence
+            ),
+        )
+        return AsymptoticSpread(
+            curves=self.curves,
+            noise=noise,
+            jump_slopes=np.hstack([by_risk * (g - 1)[:, None], by_risk]),
+            risk_gradient=lambda rows: gradient(-1, 1, rows),
+            speed_gradient=lambda rows: gradient(1, 0, rows),
+            rates=self.baseline.accumulate(self.baseline.jumps * g),
+            resampling=resampling,
+        )
+
+
+def _effects(rows: Covariates, coef: Floats, centre: Floats) -> Floats:
+    return coef @ rows.x.T - (coef @ centre)[:, None]

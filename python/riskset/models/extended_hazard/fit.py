@@ -1,0 +1,360 @@
+"""`ehreg` and its fit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from riskset.arguments import check_choice
+from riskset.arrays import Covariates, Floats, Indices, Sample
+from riskset.errors import RisksetError, warn
+from riskset.formula import ModelFrame, model_frame
+from riskset.inference.coefficients import Coefficients, Status, warn_of_infinite
+from riskset.inference.curves import Curves
+from riskset.inference.noise import lone_strata
+from riskset.inference.quadratic import ChiSquare, chi_square_table
+from riskset.inference.replicates import Replicates, ResampledSpread
+from riskset.inference.resampling import Multipliers, Resampling, weights_are_counts
+from riskset.inference.spread import Spread
+from riskset.models.cox.estimate import CoxEstimate
+from riskset.models.cox.fit import CoxFit
+from riskset.models.cox.residuals import deviance_residuals
+from riskset.models.extended_hazard import estimate, likelihood, reading
+from riskset.models.extended_hazard.bandwidth import check_bandwidth, subject_weights
+from riskset.models.extended_hazard.baseline import require_log_times
+from riskset.models.extended_hazard.effects import LinearEffects
+from riskset.models.extended_hazard.estimate import Search, Solution
+from riskset.models.extended_hazard.score import Score
+from riskset.models.extended_hazard.space import Space
+from riskset.models.fit import Fit
+from riskset.report.summary import Commentary
+from riskset.threads import one_blas_thread
+
+_MOST_COEFFICIENTS = 500
+_TITLES = {
+    "eh": "Extended hazard model",
+    "aft": "Accelerated failure time model",
+    "ah": "Accelerated hazards model",
+}
+
+
+def _search(sample: Sample, cox: CoxEstimate, bandwidth: float | str | None) -> Search:
+    """Columns that the Cox fit finds aliased stay out, and infinite ones stay as they are."""
+    columns = np.flatnonzero(cox.status == Status.ESTIMATED)
+    space = Space.of(sample, columns, sample.x @ _held(cox))
+    hazard = np.linalg.solve(space.whitening, cox.hazards.coef[columns])
+    return Search(
+        sample=sample, space=space, cox=np.append(0 * hazard, hazard), bandwidth=bandwidth
+    )
+
+
+def _held(cox: CoxEstimate) -> Floats:
+    return np.where(cox.status == Status.INFINITE, cox.hazards.coef, 0)
+
+
+def _on_data_scale(space: Space, cox: CoxEstimate, theta: Floats) -> Floats:
+    """(..., 2p): the coefficients of h1 and of h2 for all the design's columns. Linear in θ."""
+    parts = theta.reshape(*theta.shape[:-1], 2, space.p) @ space.whitening.T
+    coef = np.zeros((*parts.shape[:-1], len(cox.status)))
+    coef[..., cox.status == Status.ESTIMATED] = parts.cumsum(axis=-2)
+    return coef.reshape(*theta.shape[:-1], 2 * len(cox.status))
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ExtendedHazardFit(Fit):
+    """The result of `ehreg`."""
+
+    model: str
+    estimator: str
+    bandwidth_rule: float | str | None
+    cox: CoxEstimate
+    solution: Solution
+    effects: LinearEffects
+
+    @property
+    def bandwidth(self) -> float:
+        """Of the smoothed likelihood, on the scale of log time."""
+        return self.solution.bandwidth
+
+    @property
+    def identified(self) -> bool:
+        """Whether the data determine the time part. If not, the intervals are infinite."""
+        return self.solution.identified
+
+    def test_submodels(self) -> pd.DataFrame:
+        """Score tests of "cox", "aft" and "ah" within the extended hazard model.
+
+        A small p rejects that submodel. The tests hold even where `identified` is False.
+
+        >>> import riskset as rs
+        >>> design = rs.simulate.hazard_design("ll", model="aft")
+        >>> fit = rs.ehreg(design.formula, design.sample(2000, seed=1))
+        >>> (fit.test_submodels()["p"] < 0.05).to_dict()
+        {'cox': True, 'aft': False, 'ah': True}
+        """
+        return chi_square_table(self._submodel_tests())
+
+    def test_terms(self, method: str | None = None) -> pd.DataFrame:
+        """Wald tests of how each term acts, for `model="eh"`.
+
+        `p_time` and `p_hazard` test its two parts, and `p_equal` that they are equal, as they are
+        for a term that only rescales time. `acts_on` reads them at the 5% level.
+        """
+        if self.model != "eh":
+            raise RisksetError('test_terms compares the two parts of model="eh"; fit that.')
+        coefficients = self._coefficients(self._resolve(method, {})[1])
+        return reading.term_tests(coefficients, self.design.terms)
+
+    def residuals(self, type: str = "martingale") -> pd.Series[float]:
+        """ "martingale", "deviance" or "coxsnell" residuals, in the order of the kept rows.
+
+        If the model holds, the Cox-Snell residuals are a censored sample of unit exponentials.
+        """
+        check_choice("type", type, ("martingale", "deviance", "coxsnell"))
+        frame = self._rows("residuals")
+        sample = frame.sample
+        values = self.effects.curves(sample).held_cumhaz(sample.time[:, None])[:, 0]
+        if type != "coxsnell":
+            values = sample.event - values
+        if type == "deviance":
+            values = deviance_residuals(sample.event, values)
+        return pd.Series(sample.in_input_order(values), frame.index, name=type)
+
+    def basehaz(self) -> pd.DataFrame:
+        """The cumulative (`hazard`) and smoothed (`rate`) baseline, at the events' mean covariates."""
+        return self._baseline_table(self.effects.baseline, with_rate=True)
+
+    @property
+    def _title(self) -> str:
+        return f"{_TITLES[self.model]} ({self.estimator} estimator)"
+
+    @property
+    def _index(self) -> pd.Index[Any]:
+        names = super()._index
+        if self.model != "eh":
+            return names
+        return pd.MultiIndex.from_product([["time", "hazard"], names], names=["part", "name"])
+
+    @property
+    def _ratio_sign(self) -> int:
+        return -1 if self.model == "aft" else 1
+
+    @property
+    def _ratio_name(self) -> str:
+        return {"eh": "exp(coef)", "aft": "Time ratio", "ah": "Speed ratio"}[self.model]
+
+    @property
+    def _reported(self) -> Indices:
+        """The places of `coef` among the 2p coefficients."""
+        return np.arange(len(self.cox.status) * (2 if self.model == "eh" else 1))
+
+    @property
+    def _has_intervals(self) -> bool:
+        return self.estimator == "score" or self.model == "aft"
+
+    def _linear_predictor(self, rows: Covariates) -> Floats:
+        return rows.x @ (self.effects.coef.T if self.model == "eh" else self.effects.coef[0])
+
+    def _curves(self, rows: Covariates, method: str) -> Curves:
+        return self.effects.curves(rows)
+
+    def _search(self) -> Search:
+        sample = self._rows("This").sample
+        return self._cached("search", lambda: _search(sample, self.cox, self.bandwidth_rule))
+
+    def _submodel_tests(self) -> dict[str, ChiSquare]:
+        self._rows("test_submodels")
+        return self._cached(
+            "submodels", lambda: {name: self._search().test(name) for name in ("cox", "aft", "ah")}
+        )
+
+    def _influence(self) -> tuple[Floats, Floats]:
+        """On the 2p coefficients, and g at each row's residual."""
+
+        def make() -> tuple[Floats, Floats]:
+            space = self._search().space
+            equations = self.solution.equations(space, self.model)
+            score = Score(equations, self.solution.theta)
+            to_data = _on_data_scale(space, self.cox, np.eye(2 * space.p))
+            return estimate.influence(equations, score) @ to_data, score.g
+
+        return self._cached("influence", make)
+
+    def _replicates(self, scheme: str) -> Replicates:
+        def make() -> Replicates:
+            search, solution = self._search(), self.solution
+            found = estimate.replicates(
+                solution.equations(search.space, self.model),
+                solution,
+                self.model if self.estimator == "likelihood" else None,
+                Multipliers.of(search.sample, scheme, self.resampling.seed),
+                self.resampling,
+            )
+            changes = _on_data_scale(search.space, self.cox, found.coef - solution.theta)
+            coef = self.effects.coef.ravel() + changes
+            return replace(found, coef=coef, status=np.zeros(coef.shape, np.int8))
+
+        return self._cached(("replicates", scheme), make)
+
+    def _make_coefficients(self, method: str) -> Coefficients:
+        coef, status = self.effects.coef.ravel().copy(), np.tile(self.cox.status, 2)
+        infinite = np.flatnonzero(self.cox.status == Status.INFINITE)
+        if self.model == "aft":
+            coef[infinite] = self.cox.hazards.coef[infinite]
+        else:
+            status[infinite] = Status.UNBOUNDED
+        coef, status = coef[self._reported], status[self._reported]
+        if not self.identified:
+            status[status == Status.ESTIMATED] = Status.UNBOUNDED
+        columns = np.flatnonzero(status == Status.ESTIMATED)
+        if not self._has_intervals or not len(columns):
+            return Coefficients.of(coef, status, np.full((len(columns),) * 2, np.nan))
+        if method != "asymptotic":
+            return self._replicates(method).coefficients(coef, status)
+        influence = self._influence()[0][:, columns]
+        return Coefficients.of(coef, status, influence.T @ influence)
+
+    def _make_spread(self, method: str) -> Spread:
+        if not self._has_intervals:
+            raise RisksetError(reading.NO_INTERVALS)
+        sample, effects = self._search().sample, self.effects
+        spread: Spread
+        if method == "asymptotic":
+            spread = effects.asymptotic_spread(sample, *self._influence(), self.resampling)
+        else:
+            replicates = self._replicates(method)
+            spread = ResampledSpread(
+                replicates=replicates,
+                cumhaz=partial(effects.refitted_cumhaz, sample),
+                estimate=lambda rows, times: effects.curves(rows).held_cumhaz(times),
+                lone_strata=lone_strata(sample.stratum_codes, replicates.multipliers.units),
+            )
+        return self.cox.hazards.with_limits(spread, sample, self.cox.status)
+
+    def _comment(self, method: str) -> Commentary:
+        notes = [reading.MEANINGS[self.model], reading.NO_INTERVALS]
+        if self._has_intervals:
+            resampled = method != "asymptotic" and self.identified
+            detail = self._replicates(method).describe() if resampled else "sandwich"
+            notes[1] = f"Standard errors and intervals: {method} ({detail})."
+        below = reading.submodel_blocks(self._submodel_tests()) if self.design.names else []
+        if not self.identified:
+            frame = self._rows("summary")
+            below = [
+                *reading.unidentified_blocks(
+                    self.model,
+                    CoxFit.of(
+                        frame,
+                        self.cox,
+                        frame.sample.weights is None or not weights_are_counts(frame.sample),
+                        self.resampling,
+                    ).summary(),
+                ),
+                *below,
+            ]
+        elif self.model == "eh" and self._has_intervals and self.design.names:
+            below = [*reading.term_blocks(self.test_terms(method)), *below]
+        above = [f"Smoothed log likelihood = {self.loglik:.2f}, bandwidth = {self.bandwidth:.3g}"]
+        return Commentary(above, below, notes, self._ratio_name.lower())
+
+    def _refit(self, frame: ModelFrame) -> Self:
+        return self._of(frame, self.model, self.estimator, self.bandwidth_rule, self.resampling)
+
+    @classmethod
+    def _of(
+        cls,
+        frame: ModelFrame,
+        model: str,
+        estimator: str,
+        bandwidth: float | str | None,
+        resampling: Resampling,
+    ) -> Self:
+        sample, n_strata = frame.sample, len(frame.design.strata_labels)
+        cox = CoxEstimate.of(sample, "efron", n_strata)
+        search = _search(sample, cox, bandwidth)
+        space = search.space
+        solution = (
+            search.by_score(model)[0] if estimator == "score" else search.by_likelihood(model)
+        )
+        coef = _on_data_scale(space, cox, solution.theta).reshape(2, -1)
+        coef[1] += _held(cox)
+        on_events = sample.case_weights * sample.event
+        # The search measures time in units of the events' geometric mean.
+        log_times = space.weights[sample.event] @ np.log(sample.time[sample.event])
+        fit = cls(
+            **cls._fields_from(frame),
+            loglik=likelihood.log_likelihood(space, solution.theta, solution.bandwidth)[0]
+            - log_times,
+            converged=solution.converged,
+            resampling=resampling,
+            model=model,
+            estimator=estimator,
+            bandwidth_rule=bandwidth,
+            cox=cox,
+            solution=solution,
+            effects=LinearEffects.of(
+                sample, coef, on_events @ sample.x / on_events.sum(), n_strata
+            ),
+        )
+        fit._cache["search"] = search
+        return fit
+
+
+@one_blas_thread()
+def ehreg(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    na_action: str = "omit",
+    model: str = "eh",
+    estimator: str = "score",
+    bandwidth: float | str | None = None,
+    n_resamples: int = 2000,
+    seed: int = 0,
+    n_jobs: int = -1,
+    progress: bool | None = None,
+) -> ExtendedHazardFit:
+    """Fit the hazard λ0(t·e^(x·time))·e^(x·hazard), with λ0 left unspecified.
+
+    `model` is "eh" (both parts), "aft" (they are equal) or "ah" (no hazard part). A positive time
+    coefficient runs the clock faster. `estimator` is "score", or the published "likelihood", which
+    has intervals for "aft" alone. `bandwidth` is on the scale of log time: None follows the data,
+    and "paper" is the published rule.
+
+    >>> import riskset as rs
+    >>> fit = rs.ehreg("Surv(time, status) ~ sex", rs.datasets.load("lung"), model="aft")
+    >>> fit.confint(exponentiate=True).round(1)
+         estimate   se  lower  upper
+    sex       1.5  0.2    1.2    2.0
+    """
+    check_choice("model", model, _TITLES)
+    check_choice("estimator", estimator, ("score", "likelihood"))
+    bandwidth, resampling = (
+        check_bandwidth(bandwidth),
+        Resampling(n_resamples, seed, n_jobs, progress),
+    )
+    frame = model_frame(
+        formula,
+        data,
+        weights=weights,
+        na_action=na_action,
+        fitter="ehreg",
+        unsupported=("start", "offset"),
+    )
+    require_log_times(frame)
+    p, events = len(frame.design.names), subject_weights(frame.sample) @ frame.sample.event
+    if p > min(_MOST_COEFFICIENTS, max(events, frame.sample.event.sum()) - 1):
+        raise RisksetError(
+            f"ehreg needs more events than coefficients, and has a limit of {_MOST_COEFFICIENTS}; "
+            f"here are {p:,} for {events:,.0f} events. Use fewer terms, or adaptive_coxnet."
+        )
+    fit = ExtendedHazardFit._of(frame, model, estimator, bandwidth, resampling)
+    warn_of_infinite(frame.design.names, fit.cox.status)
+    if not fit.converged:
+        warn("ehreg did not converge. Use fewer terms, or a larger bandwidth.")
+    return fit
