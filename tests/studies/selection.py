@@ -50,11 +50,13 @@ def measure(design, n, methods, with_curves, seed):
             curves = fit.confint(
                 "survival", newdata=design.patients, times=times, method=method, band=name == "band"
             )
-            hits = covers(curves, design.survival(design.patients, times)).reshape(3, -1)
+            # Past the end of follow-up a curve is NaN, and claims nothing.
+            hits = covers(curves, design.survival(design.patients, times)) | curves["se"].isna()
+            hits = hits.to_numpy().reshape(3, -1)
             widths = (curves["upper"] - curves["lower"]).to_numpy().reshape(3, -1)
             for patient, hit, width in zip(PATIENTS, hits, widths, strict=True):
                 result[f"{method} {name} {patient}"] = hit.all()
-                result[f"{method} {name} width {patient}"] = width.mean()
+                result[f"{method} {name} width {patient}"] = np.nanmean(width)
     return result
 
 
@@ -62,9 +64,8 @@ def coefficient_rows(label, results, methods):
     for method in methods:
         row = label | {"method": method}
         for j in (4, 5, "zero"):
-            errors = results[
-                f"{method} error {len(results.filter(like=f'{method} in ').T) - 1 if j == 'zero' else j}"
-            ]
+            last = max(int(name.split()[-1]) for name in results.filter(regex=r" in \d"))
+            errors = results[f"{method} error {last if j == 'zero' else j}"]
             row |= {
                 f"θ{j} kept": with_error(results[f"{method} in {j}"], 2),
                 f"θ{j} bias": with_error(errors),
@@ -114,10 +115,10 @@ def debiased(seeds):
 
 
 def with_constants(constants, *arguments):
-    power, ridge, noise = constants
+    power, ridge, noise, share = constants
     with (
         patch.multiple(tuning, COST_POWER=power, RIDGE_COST=ridge),
-        patch.object(voting, "NOISE_KEPT", noise),
+        patch.multiple(voting, NOISE_KEPT=noise, SELECTION_SHARE=share),
     ):
         return measure(*arguments)
 
@@ -130,7 +131,10 @@ def choices(seeds, variants):
         names = {"θ1": "cover 1", "θ5": "cover 5", "zeros kept": "in zero"}
         names |= {f"{kind} {w}": f"{kind} {w}" for kind in ("point", "band") for w in PATIENTS}
         rows.append(
-            {"ρ": rho, "power, ridge cost, noise kept": ", ".join(map(str, constants))}
+            {
+                "ρ": rho,
+                "power, ridge cost, noise kept, selection share": ", ".join(map(str, constants)),
+            }
             | {name: with_error(results[f"voting {key}"], 2) for name, key in names.items()}
         )
     print_table(f"Voting at n = 200, p = 30, {len(seeds)} data sets", rows)
@@ -153,9 +157,9 @@ def main():
     elif options.part == "debiased":
         debiased(seeds)
     else:
-        choices(
-            seeds, [(0.1, 2, 0.4), (0.1, 2, 0.7), (0.3, 2, 0.4), (0.1, 0.5, 0.4), (0.1, 4, 0.7)]
-        )
+        default = (tuning.COST_POWER, tuning.RIDGE_COST, voting.NOISE_KEPT, voting.SELECTION_SHARE)
+        changes = [(0, 0.3), (1, 2), (2, 0.2), (3, 0)]
+        choices(seeds, [default, *((*default[:k], x, *default[k + 1 :]) for k, x in changes)])
 
 
 if __name__ == "__main__":

@@ -102,3 +102,28 @@ class AsymptoticSpread(Spread):
                 on_coef += (direction.T[:, None, :] * by_row).reshape(on_coef.shape)
         on_jumps = self.noise.baseline.accumulate_backwards(on_steps[1:])
         return self.noise.loadings(on_jumps, on_coef).T.reshape(*kept, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class RiskSpread(Spread):
+    """An error in each subject's log risk alone, with (m, D) loadings on unit noises."""
+
+    curves: Callable[[Covariates], ScaledCurves]
+    on_log_risk: Callable[[Covariates], Floats]
+    resampling: Resampling
+
+    def variance(self, rows: Covariates, times: Floats) -> Floats:
+        variance: Floats = np.square(self.on_log_risk(rows)).sum(axis=1, keepdims=True)
+        return variance * self.curves(rows).held_cumhaz(times) ** 2
+
+    def deviations(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
+        se = np.sqrt(self.variance(rows, times))
+        generator = np.random.default_rng([self.resampling.seed, 1])
+        return (
+            se[None] * noise for noise in generator.standard_normal(self.resampling.n_resamples)
+        )
+
+    def loadings(self, rows: Covariates, times: Floats, weights: Floats, pooled: bool) -> Floats:
+        by_row = np.einsum("fit,it->fi", weights, self.curves(rows).held_cumhaz(times))
+        on_log_risk = self.on_log_risk(rows)
+        return by_row @ on_log_risk if pooled else by_row[..., None] * on_log_risk

@@ -90,23 +90,40 @@ class ResampledSpread(Spread):
     """The fit's own cumulative hazards, held level past the horizon."""
     lone_strata: Flags | None = None
 
-    def deviations(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
+    def _refitted(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
         require_replication(rows, self.lone_strata, 'Use method="asymptotic".')
-        replicates, estimate = self.replicates, self.estimate(rows, times)
+        replicates, cells = self.replicates, len(rows) * times.shape[1]
         numbers = range(len(replicates.coef))
-        for batch in blocks(len(numbers), 8 * max(replicates.multipliers.n_rows, estimate.size)):
+        for batch in blocks(len(numbers), 8 * max(replicates.multipliers.n_rows, cells)):
             kept = replicates.succeeded[batch]
             if kept.any():
                 multipliers = replicates.multipliers.draw(numbers[batch])[kept]
-                yield self.cumhaz(replicates.coef[batch][kept], multipliers, rows, times) - estimate
+                yield self.cumhaz(replicates.coef[batch][kept], multipliers, rows, times)
 
-    def variance(self, rows: Covariates, times: Floats) -> Floats:
-        total, squares = np.zeros((2, len(rows), times.shape[1]))
-        for batch in self.deviations(rows, times):
+    def _moments(self, rows: Covariates, times: Floats) -> tuple[Floats, Floats, Floats]:
+        """The refits' mean, the factor that takes it to the estimate, and their variance.
+
+        Refits overfit more than the fit does, which moves their level. What carries over to the
+        estimate is their spread relative to that level.
+        """
+        estimate = self.estimate(rows, times)
+        total, squares = np.zeros((2, *estimate.shape))
+        for batch in self._refitted(rows, times):
+            batch -= estimate
             total += batch.sum(axis=0)
             squares += np.einsum("bit,bit->it", batch, batch)
         count = np.count_nonzero(self.replicates.succeeded)
-        return np.maximum(squares - total**2 / count, 0) / (count - 1)
+        mean = estimate + total / count
+        factor = np.divide(estimate, mean, out=np.ones_like(mean), where=mean > 1e-9 * estimate)
+        return mean, factor, np.maximum(squares - total**2 / count, 0) / (count - 1)
+
+    def variance(self, rows: Covariates, times: Floats) -> Floats:
+        _, factor, variance = self._moments(rows, times)
+        return factor**2 * variance
+
+    def deviations(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
+        mean, factor, _ = self._moments(rows, times)
+        return ((batch - mean) * factor for batch in self._refitted(rows, times))
 
     def loadings(self, rows: Covariates, times: Floats, weights: Floats, pooled: bool) -> Floats:
         def combine(batch: Floats) -> Floats:
@@ -115,4 +132,4 @@ class ResampledSpread(Spread):
             return (weights.transpose(1, 0, 2) @ batch.transpose(1, 2, 0)).transpose(1, 0, 2)
 
         sums = np.concatenate([combine(batch) for batch in self.deviations(rows, times)], axis=-1)
-        return (sums - sums.mean(axis=-1, keepdims=True)) / np.sqrt(sums.shape[-1] - 1)  # type: ignore[no-any-return]
+        return sums / np.sqrt(sums.shape[-1] - 1)  # type: ignore[no-any-return]

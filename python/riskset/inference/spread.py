@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -48,6 +49,26 @@ class LimitSpread(Spread):
         extra = (weights * self.undetermined(rows, times)).sum(axis=(1, 2) if pooled else 2)
         usual = self.inner.loadings(rows, times, weights, pooled)
         return np.concatenate([usual, extra[..., None]], axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class SumSpread(Spread):
+    """Of two independent errors."""
+
+    first: Spread
+    second: Spread
+
+    def variance(self, rows: Covariates, times: Floats) -> Floats:
+        return self.first.variance(rows, times) + self.second.variance(rows, times)
+
+    def deviations(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
+        others = (draw for batch in self.second.deviations(rows, times) for draw in batch)
+        for batch in self.first.deviations(rows, times):
+            yield batch + np.array(list(islice(others, len(batch))))
+
+    def loadings(self, rows: Covariates, times: Floats, weights: Floats, pooled: bool) -> Floats:
+        parts = [part.loadings(rows, times, weights, pooled) for part in (self.first, self.second)]
+        return np.concatenate(parts, axis=-1)
 
 
 def require_replication(rows: Covariates, lone_strata: Flags | None, remedy: str) -> None:

@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from riskset.arrays import Flags, Floats
+from riskset.inference.coefficients import Status
 from riskset.inference.replicates import Replicates
 
 NULL_PERMUTATIONS = 16
 FITS_PER_PERMUTATION = 25
 NOISE_KEPT = 0.4
 SELECTION_SHARE = 0.5
+_NOISE_PER_EVENT = 0.125
 _LOWEST, _HIGHEST = 0.05, 0.95
 
 
@@ -25,20 +27,27 @@ class Votes:
         return self.share >= self.threshold - 1e-12
 
 
-def threshold_from_noise(null_shares: Floats) -> float:
-    """The share that `NOISE_KEPT` of the covariates reach once they are cut off from the outcome."""
-    return float(np.clip(np.quantile(null_shares, 1 - NOISE_KEPT), _LOWEST, _HIGHEST))
+def threshold_from_noise(null_shares: Floats, covariates_per_event: float) -> float:
+    """The share that some of the covariates reach once they are cut off from the outcome.
+
+    That is `NOISE_KEPT` of them, or fewer where so many would swamp the events.
+    """
+    kept = min(NOISE_KEPT, _NOISE_PER_EVENT / covariates_per_event)
+    return float(np.clip(np.quantile(null_shares, 1 - kept), _LOWEST, _HIGHEST))
 
 
-def with_selection_noise(voted: Replicates, perturbed: Replicates, shift: Floats) -> Replicates:
+def with_selection_noise(voted: Replicates, perturbed: Replicates, per_event: float) -> Replicates:
     """Each refit on the kept set, moved part of the way to the refit of its weights on all columns.
 
-    The first kind takes the vote as given, and varies too little. The second selects afresh around
-    an estimate that holds noise already, and varies too much. `shift` is the voted estimate less
-    the first one.
+    The first kind takes the vote as given, and so varies too little. `per_event` is the number of
+    coefficients fitted for each event, by which resampling, like a sandwich, falls short.
     """
-    coef = perturbed.coef + shift
-    coef -= voted.coef
-    coef *= SELECTION_SHARE
-    coef += voted.coef
-    return replace(voted, coef=coef, succeeded=voted.succeeded & perturbed.succeeded)
+    succeeded = voted.succeeded & perturbed.succeeded
+    coef = voted.coef * (1 - SELECTION_SHARE)
+    coef += perturbed.coef * SELECTION_SHARE
+    coef -= coef.mean(axis=0, where=succeeded[:, None])
+    coef /= np.sqrt(1 - min(per_event, 0.5))
+    coef += voted.coef.mean(axis=0, where=succeeded[:, None])
+    # An unpenalized coefficient that ran to infinity stays there.
+    np.copyto(coef, voted.coef, where=(voted.status == Status.INFINITE).any(axis=0))
+    return replace(voted, coef=coef, succeeded=succeeded)

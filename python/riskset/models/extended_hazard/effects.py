@@ -10,7 +10,7 @@ from riskset.arrays import Covariates, Floats, Sample
 from riskset.inference.asymptotic import AsymptoticSpread
 from riskset.inference.baseline import Baseline, risk_sets
 from riskset.inference.curves import ScaledCurves, relative_risk
-from riskset.inference.noise import breslow_noise, sandwich_uncertainty
+from riskset.inference.noise import breslow_noise
 from riskset.inference.resampling import Resampling
 from riskset.models.extended_hazard.baseline import on_clock, scaled_curves, step_baseline
 
@@ -45,9 +45,14 @@ class LinearEffects:
         return np.array(result)
 
     def asymptotic_spread(
-        self, sample: Sample, influence: Floats, slopes: Floats, resampling: Resampling
+        self,
+        sample: Sample,
+        slopes: Floats,
+        resampling: Resampling,
+        uncertainty: Floats,
+        robust: bool,
     ) -> AsymptoticSpread:
-        """`influence` is on the 2p coefficients, and `slopes` is g at each row's residual.
+        """`slopes` is g at each row's residual. `breslow_noise` describes the last two.
 
         Moving h1 by Δ changes each row's hazard on the clock by the factor e^(−gΔ), so the same g
         carries the time part into the baseline and into a subject's own curve.
@@ -62,15 +67,10 @@ class LinearEffects:
         def gradient(on_time: float, on_hazard: float, rows: Covariates) -> Floats:
             return np.kron([on_time, on_hazard], rows.x - self.centre)
 
-        noise = breslow_noise(
-            clocked,
-            self.baseline,
-            likelihood,
-            relative_risk(eta),
-            *sandwich_uncertainty(
-                sample, influence[order] if sample.cluster is None else influence
-            ),
-        )
+        if robust and sample.cluster is None:
+            uncertainty = uncertainty[order]
+        risk = relative_risk(eta)
+        noise = breslow_noise(clocked, self.baseline, likelihood, risk, uncertainty, robust)
         return AsymptoticSpread(
             curves=self.curves,
             noise=noise,

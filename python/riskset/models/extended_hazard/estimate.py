@@ -16,10 +16,10 @@ from riskset.models.extended_hazard.score import Equations, Score
 from riskset.models.extended_hazard.slope import Slope
 from riskset.models.extended_hazard.space import Space
 
-LEAST_STRENGTH = 4.0
-WIDEST_ERROR = 0.25
-SCORE_WIDTH = 1.0
-USE = "information"
+# A model is identified if g's signal is this many times its noise, and the time part's worst
+# standard error is within this share of the residuals' spread, over which U is nearly linear.
+_LEAST_STRENGTH = 8.0
+_WIDEST_ERROR = 0.25
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -76,7 +76,7 @@ class Search:
     def by_score(self, model: str) -> tuple[Solution, Equations, Score]:
         start, space = self.start(model), self.space
         spread = space.spread(space.at(start)[0])
-        width = max(SCORE_WIDTH * spread * space.events ** (-1 / 3), tie_spacing(self.sample) / 2)
+        width = max(spread * space.events ** (-1 / 3), tie_spacing(self.sample)) / 2
         for identified in (True, False):
             solution = Solution(
                 theta=start,
@@ -90,7 +90,7 @@ class Search:
                 solution = replace(solution, slope_theta=solution.theta)
                 equations = solution.equations(space, model)
                 is_blind = (
-                    model in ("eh", "ah") and equations.slope.strength(model) < LEAST_STRENGTH
+                    model in ("eh", "ah") and equations.slope.strength(model) < _LEAST_STRENGTH
                 )
                 if identified and is_blind and space.p:
                     break
@@ -98,7 +98,7 @@ class Search:
                 solution = replace(solution, theta=score.theta, converged=converged)
             else:
                 if not identified or (
-                    converged and _largest_error(equations, score) < WIDEST_ERROR * spread
+                    converged and _largest_error(equations, score) < _WIDEST_ERROR * spread
                 ):
                     break
         return solution, equations, score
@@ -125,7 +125,7 @@ class Search:
         p, fitted = self.space.p, equations.directions
         others = self.space.directions("aft" if submodel == "cox" else "cox")
         # What fitting the submodel takes out of the other scores.
-        slopes = getattr(score, USE) @ fitted
+        slopes = score.derivative @ fitted
         projection = others - fitted @ np.linalg.pinv(slopes.T @ fitted) @ slopes.T @ others
         units = self.space.by_unit(projection.T @ score.residuals())
         statistic = quadratic_form(score.value @ projection, units.T @ units)
@@ -142,11 +142,14 @@ def _largest_error(equations: Equations, score: Score) -> float:
     return float(np.sqrt(np.linalg.eigvalsh(covariance).max(initial=0)))
 
 
-def influence(equations: Equations, score: Score) -> Floats:
-    """(units, 2p): each independent unit's first-order effect on θ."""
+def influence(equations: Equations, score: Score, onto: Floats) -> tuple[Floats, Floats]:
+    """Loadings on θ·onto: of each independent unit, and of the prior behind the ridge."""
     directions = equations.directions
-    inverse = np.linalg.pinv(equations.restricted(getattr(score, USE)))
-    return equations.space.by_unit(directions @ inverse @ directions.T @ score.residuals())
+    slopes = score.information if equations.ridge.any() else score.derivative
+    response = onto.T @ directions @ np.linalg.pinv(equations.restricted(slopes)) @ directions.T
+    return equations.space.by_unit(response @ score.residuals()), (
+        response * equations.ridge**0.5
+    ).T
 
 
 def _refit(

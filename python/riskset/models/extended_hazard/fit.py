@@ -15,11 +15,11 @@ from riskset.errors import RisksetError, warn
 from riskset.formula import ModelFrame, model_frame
 from riskset.inference.coefficients import Coefficients, Status, warn_of_infinite
 from riskset.inference.curves import Curves
-from riskset.inference.noise import lone_strata
+from riskset.inference.noise import lone_strata, sandwich_uncertainty
 from riskset.inference.quadratic import ChiSquare, chi_square_table
 from riskset.inference.replicates import Replicates, ResampledSpread
 from riskset.inference.resampling import Multipliers, Resampling, weights_are_counts
-from riskset.inference.spread import Spread
+from riskset.inference.spread import Spread, SumSpread
 from riskset.models.cox.estimate import CoxEstimate
 from riskset.models.cox.fit import CoxFit
 from riskset.models.cox.residuals import deviance_residuals
@@ -172,15 +172,15 @@ class ExtendedHazardFit(Fit):
             "submodels", lambda: {name: self._search().test(name) for name in ("cox", "aft", "ah")}
         )
 
-    def _influence(self) -> tuple[Floats, Floats]:
-        """On the 2p coefficients, and g at each row's residual."""
+    def _influence(self) -> tuple[Floats, Floats, Floats]:
+        """The units' and the ridge's loadings on the 2p coefficients, and g for each row."""
 
-        def make() -> tuple[Floats, Floats]:
+        def make() -> tuple[Floats, Floats, Floats]:
             space = self._search().space
             equations = self.solution.equations(space, self.model)
             score = Score(equations, self.solution.theta)
             to_data = _on_data_scale(space, self.cox, np.eye(2 * space.p))
-            return estimate.influence(equations, score) @ to_data, score.g
+            return *estimate.influence(equations, score, to_data), score.g
 
         return self._cached("influence", make)
 
@@ -224,7 +224,9 @@ class ExtendedHazardFit(Fit):
         sample, effects = self._search().sample, self.effects
         spread: Spread
         if method == "asymptotic":
-            spread = effects.asymptotic_spread(sample, *self._influence(), self.resampling)
+            influence, _, slopes = self._influence()
+            uncertainty = sandwich_uncertainty(sample, influence)
+            spread = effects.asymptotic_spread(sample, slopes, self.resampling, *uncertainty)
         else:
             replicates = self._replicates(method)
             spread = ResampledSpread(
@@ -233,7 +235,19 @@ class ExtendedHazardFit(Fit):
                 estimate=lambda rows, times: effects.curves(rows).held_cumhaz(times),
                 lone_strata=lone_strata(sample.stratum_codes, replicates.multipliers.units),
             )
+        if not self.identified:
+            spread = SumSpread(spread, self._ridge_spread())
         return self.cox.hazards.with_limits(spread, sample, self.cox.status)
+
+    def _ridge_spread(self) -> Spread:
+        """What the time part could add to a curve's error, in ways that the data do not show."""
+        _, bias, slopes = self._influence()
+        sample, resampling = self._search().sample, self.resampling
+        spread = self.effects.asymptotic_spread(
+            sample, slopes, replace(resampling, seed=resampling.seed ^ 1), bias.T @ bias, False
+        )
+        noise = replace(spread.noise, jump_variance=0 * self.effects.baseline.jumps)  # type: ignore[type-var]
+        return replace(spread, noise=noise)
 
     def _comment(self, method: str) -> Commentary:
         notes = [reading.MEANINGS[self.model], reading.NO_INTERVALS]

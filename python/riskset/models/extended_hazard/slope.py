@@ -44,7 +44,7 @@ class _Spline:
     @classmethod
     def of(cls, residual: Floats, event_weights: Floats, risk: Floats, least_width: float) -> Self:
         is_event = event_weights > 0
-        pieces = int(np.clip(round(0.8 * event_weights.sum() ** 0.25), 2, 6))
+        pieces = int(np.clip(round(0.55 * event_weights.sum() ** 0.25), 2, 6))
         shares = np.linspace(_TAIL, 1 - _TAIL, pieces + 1).tolist()
         cuts = quantiles(residual[is_event], event_weights[is_event], shares)
         margin = max(least_width - (cuts[-1] - cuts[0]), 0) / 2

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -12,12 +13,13 @@ from riskset.arguments import check_choice, check_real
 from riskset.arrays import Covariates, Floats, Indices, Sample
 from riskset.errors import RisksetError, warn
 from riskset.formula import ModelFrame, model_frame
+from riskset.inference.asymptotic import RiskSpread
 from riskset.inference.coefficients import Coefficients, Status, warn_of_infinite
 from riskset.inference.curves import Curves
 from riskset.inference.noise import sandwich_uncertainty
 from riskset.inference.replicates import Replicates
 from riskset.inference.resampling import SCHEMES, Multipliers, Resampling, weights_are_counts
-from riskset.inference.spread import Spread
+from riskset.inference.spread import Spread, SumSpread
 from riskset.inference.voting import Votes, with_selection_noise
 from riskset.models.cox.hazards import TIES, ProportionalHazards
 from riskset.models.fit import Fit
@@ -127,8 +129,8 @@ class AdaptiveFit(Fit):
             refits = adaptive.replicates(problem, penalties, multipliers, self.resampling)
             if method != "voting":
                 return refits
-            shift = self._vote()[1].hazards.coef - self.first.hazards.coef
-            return with_selection_noise(refits, self._replicates("perturbation"), shift)
+            per_event = len(self._vote()[1].columns) / problem.events
+            return with_selection_noise(refits, self._replicates("perturbation"), per_event)
 
         return self._cached(("replicates", method), run)
 
@@ -223,10 +225,12 @@ class AdaptiveFit(Fit):
             return self._debiased().coefficients
         selection = self._selection(method)
         coef, status = selection.hazards.coef, selection.status
-        if method != "asymptotic":
-            return self._replicates(method).coefficients(coef, status)
-        influence = self._influence()[:, status[selection.columns] == Status.ESTIMATED]
-        return Coefficients.of(coef, status, influence.T @ influence)
+        if method == "asymptotic":
+            influence = self._influence()[:, status[selection.columns] == Status.ESTIMATED]
+            table = Coefficients.of(coef, status, influence.T @ influence)
+        else:
+            table = self._replicates(method).coefficients(coef, status)
+        return self._debiased().widen(table) if tuning.is_crowded(self._problem()) else table
 
     def _make_spread(self, method: str) -> Spread:
         sample, hazards, selection = self._sample, self._hazards(method), self._selection(method)
@@ -243,6 +247,9 @@ class AdaptiveFit(Fit):
             spread = hazards.asymptotic_spread(
                 sample, selection.columns, self.resampling, *uncertainty
             )
+        if tuning.is_crowded(self._problem()):
+            loadings = partial(self._debiased().bias_loadings, self._problem(), selection)
+            spread = SumSpread(spread, RiskSpread(hazards.curves, loadings, self.resampling))
         return hazards.with_limits(spread, sample, selection.status)
 
     def _comment(self, method: str) -> Commentary:
@@ -265,11 +272,11 @@ class AdaptiveFit(Fit):
                 "These p-values are post-selection, and too small for testing. For tests, and for "
                 'weak or dropped coefficients, use summary("debiased").'
             )
-        if tuning.is_crowded(problem):
+        if tuning.is_crowded(problem) and method != "debiased":
             notes.append(
                 f"{len(problem.columns):,} covariates are too many for {self.n_events:,} events "
-                "for the oracle intervals: those of selected models show sampling variation, and "
-                "leave out the bias of shrinkage."
+                "for the oracle intervals, so they are widened to allow for shrinkage and for "
+                "signal that selection missed."
             )
         return Commentary(above, notes=notes)
 

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from riskset._core import cox
-from riskset.arrays import Floats, Sample
+from riskset.arrays import Covariates, Floats, Sample
 from riskset.inference.coefficients import Coefficients, Status, Statuses
 from riskset.inference.noise import sum_by
 from riskset.inference.resampling import weights_are_counts
@@ -88,3 +88,29 @@ class Debiased:
         if not is_crowded(problem):
             hazards = ProportionalHazards.of(sample, coef, problem.ties, n_strata)
         return cls(coefficients=Coefficients.of(coef, status, covariance), hazards=hazards)
+
+    def widen(self, shrunken: Coefficients) -> Coefficients:
+        """With each variance raised to the mean squared error that these coefficients suggest."""
+        known = shrunken.status == Status.ESTIMATED
+        error = np.hypot(self.coefficients.se, self._shortfall(shrunken.estimate))[known]
+        extra = np.nan_to_num(np.maximum(error**2 - shrunken.se[known] ** 2, 0), posinf=0)
+        assert shrunken.covariance is not None
+        covariance = shrunken.covariance + np.diag(extra)
+        return Coefficients.of(shrunken.estimate, shrunken.status, covariance)
+
+    def _shortfall(self, coef: Floats) -> Floats:
+        known = self.coefficients.status == Status.ESTIMATED
+        return np.where(known, self.coefficients.estimate, 0) - np.where(known, coef, 0)
+
+    def bias_loadings(self, problem: Problem, selection: Selection, rows: Covariates) -> Floats:
+        """(m, q + 1): the error that shrinkage and selection may leave in each row's log risk.
+
+        At two standard errors, a kept coefficient is off by its debiased standard error, and all
+        of them together by the debiased step. The dropped ones share a signal of variance 1.
+        """
+        coef, places = selection.hazards.coef, problem.places
+        kept = (selection.status == Status.ESTIMATED) & np.isfinite(self.coefficients.se)
+        missed = 1 / (problem.scales * np.sqrt(len(places)))
+        each = np.where(kept[places], self.coefficients.se[places] / 2, missed)
+        together = rows.x @ np.where(kept, self._shortfall(coef), 0) / 2
+        return np.column_stack([rows.x[:, places] * each, together])

@@ -16,7 +16,7 @@ from riskset.models.cox.hazards import TIES
 from riskset.models.penalized.problem import Problem
 
 COST_POWER = 0.1
-RIDGE_COST = 2.0
+RIDGE_COST = 1.0
 
 _MOST_COLUMNS_PER_EVENT = 0.4
 _FOLDS = 10
