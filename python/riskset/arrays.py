@@ -14,6 +14,11 @@ Indices = NDArray[np.intp]
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
 
+def renumbered(numbers: Codes | Indices) -> Codes:
+    """In the same order, from 0 and without gaps."""
+    return (np.cumsum(np.bincount(numbers) > 0, dtype=np.int32) - 1)[numbers]
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Covariates:
     """What a model needs to know about a subject in order to predict. All of it is finite."""
@@ -57,6 +62,12 @@ class Sample(Covariates):
     @property
     def case_weights(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
+
+    def subset(self, chosen: Flags) -> Self:
+        """The chosen rows as a whole sample, with its positions and clusters numbered afresh."""
+        part = self.take(chosen)
+        cluster = None if part.cluster is None else renumbered(part.cluster)
+        return replace(part, positions=renumbered(part.positions).astype(np.intp), cluster=cluster)
 
     def in_input_order(self, values: _Array) -> _Array:
         """Per-row `values` of a whole sample, rearranged as the caller's rows were."""

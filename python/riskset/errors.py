@@ -3,14 +3,31 @@
 import os
 import sys
 import warnings
+from importlib import import_module
 
 
 class RisksetError(ValueError):
     """Input that riskset refuses. The message names the cause and the remedy."""
 
 
+class MissingExtraError(RisksetError, ImportError):
+    """An optional dependency is not installed."""
+
+
 class RisksetWarning(UserWarning):
     """A result that needs the analyst's attention."""
+
+
+def require(module: str, purpose: str, extra: str) -> None:
+    """Refuse, unless an optional dependency is installed."""
+    try:
+        import_module(module)
+    except ImportError as error:
+        package = {"sklearn": "scikit-learn"}.get(module, module)
+        raise MissingExtraError(
+            f"{purpose} needs {package}. Run pip install {package}, or install riskset with its "
+            f'extra: pip install ".[{extra}]" in a clone gives riskset[{extra}].'
+        ) from error
 
 
 def warn(message: str) -> None:

@@ -5,6 +5,7 @@ from riskset.formula.design import Design, NewRows
 from riskset.formula.episodes import split
 from riskset.formula.frame import ModelFrame, model_frame
 from riskset.formula.groups import Groups, group_frame
+from riskset.formula.rows import read_labels
 
 __all__ = [
     "Design",
@@ -14,5 +15,6 @@ __all__ = [
     "as_frame",
     "group_frame",
     "model_frame",
+    "read_labels",
     "split",
 ]

@@ -1,7 +1,7 @@
 """What a fit remembers of its formula and data, in order to treat new rows in the same way."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from riskset.errors import RisksetError
 from riskset.formula.columns import Columns
 from riskset.formula.matrix import design_matrix
 from riskset.formula.rows import Rows
-from riskset.formula.scope import Scope, levels_key
+from riskset.formula.scope import PINNED, Pinned, Scope, levels_key
 from riskset.formula.syntax import name_node
 from riskset.formula.terms import Model, expand
 from riskset.formula.values import Factor, missing_in
@@ -112,6 +112,12 @@ class Design:
                     references[name] = levels[0]
         return references
 
+    def pin(self, data: pd.DataFrame) -> pd.DataFrame:
+        """`data`, marked so that fits to its subsets use these levels and this event coding."""
+        data = data.copy(deep=False)
+        data.attrs[PINNED] = Pinned(self.learned)
+        return data
+
     def _scope(self, data: Any) -> Scope:
         columns = Columns(data)
         names = self.model.predictor_columns
@@ -134,22 +140,29 @@ class Design:
         variables = read_variables(scope, model, model.predictors)
         named = ((model.variables[number].text, value) for number, value in variables.items())
         complete, _ = find_missing(scope, named)
-        strata = read_strata(scope, model, variables, complete)
+        covariates = self._covariates(scope, variables, complete, np.flatnonzero(complete))
+        return NewRows(covariates, complete, scope.columns.frame.index.copy())
+
+    def _covariates(
+        self, scope: Scope, variables: dict[int, Variable], complete: Flags, rows: Indices
+    ) -> Covariates:
+        model = self.model
+        strata, offset = (
+            read_strata(scope, model, variables, complete),
+            total_offset(model, variables),
+        )
         code_factors(scope, model, variables, complete)
-        rows, offset = np.flatnonzero(complete), total_offset(model, variables)
-        covariates = Covariates(
-            x=self._centred(variables, rows, len(complete)),
+        x = design_matrix(model, variables, self.widths, rows, len(complete))
+        x -= self.centre
+        return Covariates(
+            x=x,
             offset=None if offset is None else offset[rows],
             strata=None if strata is None else strata.codes[rows],
         )
-        return NewRows(covariates, complete, scope.columns.frame.index.copy())
-
-    def _centred(self, variables: dict[int, Variable], rows: Indices, n_rows: int) -> Floats:
-        x = design_matrix(self.model, variables, self.widths, rows, n_rows)
-        x -= self.centre
-        return x
 
     def outcomes(self, data: Any, weights: Any = None) -> tuple[Sample, Indices]:
-        """The complete rows' outcomes, coded as in training and sorted by time, and their places."""
+        """The complete rows, coded as in training and sorted by time alone, and their places."""
         rows = Rows.read(self.formula, self._scope(data), weights, "omit", dot=self.dot)
-        return rows.sample(None)
+        sample, order = rows.sample(None)
+        covariates = self._covariates(rows.scope, rows.variables, rows.kept, order)
+        return replace(sample, **vars(covariates)), order

@@ -9,7 +9,7 @@ import pandas as pd
 
 from riskset._core import design as kernels
 from riskset.arguments import check_choice
-from riskset.arrays import Codes, Flags, Floats, Indices, Sample
+from riskset.arrays import Codes, Flags, Floats, Indices, Sample, renumbered
 from riskset.errors import RisksetError
 from riskset.formula import text
 from riskset.formula.columns import Columns, read_series
@@ -17,27 +17,46 @@ from riskset.formula.response import CAUSES, Response, check_times, merged_times
 from riskset.formula.scope import Scope
 from riskset.formula.syntax import name_node, parse
 from riskset.formula.terms import SPECIALS, Model, expand
-from riskset.formula.values import Factor
+from riskset.formula.values import Column, Factor
 from riskset.formula.variables import Variable, find_missing, read_cluster, read_variables
 from riskset.phrases import counted, listed
 
 _MOST_LEVELS_UNDER_DOT = 100
 
 
+def _by_row(columns: Columns, given: Any, argument: str) -> tuple[Column, Node]:
+    if isinstance(given, str):
+        return columns[given], name_node(given)
+    if (
+        isinstance(given, dict | set)
+        or not np.iterable(given)
+        or len(given) != columns.n_rows
+        or getattr(given, "ndim", 1) != 1
+    ):
+        raise RisksetError(
+            f"{argument} must be a column's name, or one value for each of the "
+            f"{columns.n_rows:,} rows."
+        )
+    return read_series(pd.Series(given), argument), name_node(argument)
+
+
+def read_labels(data: Any, given: Any, argument: str) -> Codes:
+    """A column's name or an array, as codes. None may be missing."""
+    scope = Scope(Columns(data))
+    column, node = _by_row(scope.columns, given, argument)
+    codes = scope.factor(column, node).codes
+    if (codes < 0).any():
+        raise RisksetError(
+            f"{node.text} is missing in {scope.columns.rows(codes < 0)}. Fill it in."
+        )
+    return codes
+
+
 def read_weights(scope: Scope, weights: Any) -> Floats | None:
     if weights is None:
         return None
     columns = scope.columns
-    if isinstance(weights, str):
-        node, column = name_node(weights), columns[weights]
-    else:
-        if isinstance(weights, dict | set) or np.shape(np.asarray(weights, object)) != (
-            columns.n_rows,
-        ):
-            raise RisksetError(
-                f"weights must be a column's name, or one number for each of the {columns.n_rows:,} rows."
-            )
-        node, column = name_node("weights"), read_series(pd.Series(weights), "weights")
+    column, node = _by_row(columns, weights, "weights")
     values = scope.row_numbers(column, node)
     if (values < 0).any():
         raise RisksetError(
@@ -163,9 +182,6 @@ class Rows:
         positions = kernels.order_by([ranks] if strata is None else [strata[rows], ranks])
         order = positions if isinstance(rows, slice) else rows[positions]
         events = self.response.values.get("event")
-        cluster = None if self.cluster is None else self.cluster[order]
-        if cluster is not None:
-            cluster = (np.cumsum(np.bincount(cluster) > 0, dtype=np.int32) - 1)[cluster]
         has_causes = events is not None and CAUSES in self.scope.learned
         sample = Sample(
             x=np.empty((len(order), 0)),
@@ -175,7 +191,7 @@ class Rows:
             positions=positions,
             start=None if start is None else start[positions],
             weights=None if self.weights is None else self.weights[order],
-            cluster=cluster,
+            cluster=None if self.cluster is None else renumbered(self.cluster[order]),
             cause=events[order].astype(np.int32) if has_causes and events is not None else None,
         )
         if self.scope.is_training:

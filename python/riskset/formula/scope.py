@@ -30,6 +30,11 @@ PINNED = "riskset"
 """The key in `DataFrame.attrs` under which a fold carries the levels of the whole table."""
 
 
+class Pinned(dict[str, Any]):
+    def __deepcopy__(self, memo: Any) -> "Pinned":
+        return self  # pandas would copy it for every column that is read
+
+
 def levels_key(name: str) -> str:
     return f"levels of {name}"
 

@@ -87,6 +87,15 @@ class Curves(ABC):
     def smoothed_hazard(self, times: Floats) -> Floats:
         """(m, T): a new array of hazards, with any value past the horizon."""
 
+    def risk_score(self, until: float) -> Floats:
+        """(m,): higher for those expected to fail sooner, by the time lost before `until`."""
+        return until - self.restricted_mean(np.array([[until]]), extend=True)[:, 0]
+
+    @property
+    def never_cross(self) -> bool:
+        """Whether `risk_score` gives the curves' order at every time."""
+        return False
+
     def knots_near(self, cumhaz: float) -> Floats:
         """Knots that include those at which each curve reaches and leaves `cumhaz`."""
         return self.knots()
@@ -195,6 +204,13 @@ class ScaledCurves(Curves):
             strata=None if self.strata is None else self.strata[rows],
             speed=None if self.speed is None else self.speed[rows],
         )
+
+    @property
+    def never_cross(self) -> bool:
+        return self.strata is None and self.speed is None
+
+    def risk_score(self, until: float) -> Floats:
+        return np.log(self.risk) if self.never_cross else super().risk_score(until)
 
     def _clock(self, times: Floats) -> Floats:
         return times if self.speed is None else times * self.speed[:, None]

@@ -7,10 +7,11 @@ from typing import Self
 
 import numpy as np
 
-from riskset.arrays import Covariates, Flags, Floats
+from riskset.arrays import Covariates, Flags, Floats, Sample
 from riskset.errors import RisksetError
 from riskset.inference.coefficients import Coefficients, Status, Statuses
-from riskset.inference.curves import blocks
+from riskset.inference.curves import Curves, blocks
+from riskset.inference.noise import lone_strata
 from riskset.inference.resampling import Multipliers, Resampling
 from riskset.inference.spread import Spread, require_replication
 
@@ -19,6 +20,17 @@ _MOST_INFINITE = 0.025  # a 95% limit lies among the infinite replicates beyond 
 
 Refit = Callable[[Floats], tuple[Floats, Statuses, Flags]]
 """(b, n) multipliers to coefficients (b, q), their status (b, q) and success (b,)."""
+ReplicateCumhaz = Callable[[Floats, Floats, Covariates, Floats], Floats]
+"""Coefficients (b, q), multipliers (b, n), rows and times to cumulative hazards (b, m, T)."""
+
+
+def require_few_failures(failed: int, total: int, scheme: str) -> None:
+    if failed > _MOST_FAILED * total:
+        raise RisksetError(
+            f"{failed} of {total} {scheme} resamples could not be fitted, and the limit is "
+            f"{_MOST_FAILED:.0%}. The data hold too few events for this model: use fewer terms, "
+            "or another method."
+        )
 
 
 def _refit_batch(
@@ -45,12 +57,7 @@ class Replicates:
             work, seconds_each, multipliers.n_rows, multipliers.scheme
         )
         result = cls(multipliers=multipliers, coef=coef, status=status, succeeded=succeeded)
-        if result.n_failed > _MOST_FAILED * len(coef):
-            raise RisksetError(
-                f"{result.n_failed} of {len(coef)} {multipliers.scheme} resamples could not be "
-                f"fitted, and the limit is {_MOST_FAILED:.0%}. The data hold too few events for "
-                "this model: use fewer terms, or another method."
-            )
+        require_few_failures(result.n_failed, len(coef), multipliers.scheme)
         return result
 
     @property
@@ -60,6 +67,25 @@ class Replicates:
     def describe(self) -> str:
         failed = f", of which {self.n_failed} failed" if self.n_failed else ""
         return f"{len(self.coef):,} resamples{failed}"
+
+    def spread(
+        self, sample: Sample, cumhaz: ReplicateCumhaz, curves: Callable[[Covariates], Curves]
+    ) -> "ResampledSpread":
+        """Each replicate's baseline is made again from its coefficients and weights, in batches."""
+        lone, numbers = (
+            lone_strata(sample.stratum_codes, self.multipliers.units),
+            range(len(self.coef)),
+        )
+
+        def refitted(rows: Covariates, times: Floats) -> Iterator[Floats]:
+            require_replication(rows, lone, 'Use method="asymptotic".')
+            for batch in blocks(len(numbers), 8 * max(len(sample), len(rows) * times.shape[1])):
+                kept = self.succeeded[batch]
+                if kept.any():
+                    multipliers = self.multipliers.draw(numbers[batch])[kept]
+                    yield cumhaz(self.coef[batch][kept], multipliers, rows, times)
+
+        return ResampledSpread(refitted, curves)
 
     def coefficients(self, coef: Floats, status: Statuses) -> Coefficients:
         """The table for the estimate `coef`, whose own status is `status`."""
@@ -76,29 +102,12 @@ class Replicates:
         return Coefficients.of(coef, status, values.T @ values / (len(values) - 1))
 
 
-ReplicateCumhaz = Callable[[Floats, Floats, Covariates, Floats], Floats]
-"""Coefficients (b, q), multipliers (b, n), rows and times to cumulative hazards (b, m, T)."""
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class ResampledSpread(Spread):
-    """Each replicate's baseline is made again from its coefficients and weights, in batches."""
-
-    replicates: Replicates
-    cumhaz: ReplicateCumhaz
-    estimate: Callable[[Covariates, Floats], Floats]
-    """The fit's own cumulative hazards, held level past the horizon."""
-    lone_strata: Flags | None = None
-
-    def _refitted(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
-        require_replication(rows, self.lone_strata, 'Use method="asymptotic".')
-        replicates, cells = self.replicates, len(rows) * times.shape[1]
-        numbers = range(len(replicates.coef))
-        for batch in blocks(len(numbers), 8 * max(replicates.multipliers.n_rows, cells)):
-            kept = replicates.succeeded[batch]
-            if kept.any():
-                multipliers = replicates.multipliers.draw(numbers[batch])[kept]
-                yield self.cumhaz(replicates.coef[batch][kept], multipliers, rows, times)
+    refitted: Callable[[Covariates, Floats], Iterator[Floats]]
+    """Rows and times to new (b, m, T) batches of the refits' cumulative hazards."""
+    curves: Callable[[Covariates], Curves]
+    """The fit's own."""
 
     def _moments(self, rows: Covariates, times: Floats) -> tuple[Floats, Floats, Floats]:
         """The refits' mean, the factor that takes it to the estimate, and their variance.
@@ -106,13 +115,13 @@ class ResampledSpread(Spread):
         Refits overfit more than the fit does, which moves their level. What carries over to the
         estimate is their spread relative to that level.
         """
-        estimate = self.estimate(rows, times)
+        estimate, count = self.curves(rows).held_cumhaz(times), 0
         total, squares = np.zeros((2, *estimate.shape))
-        for batch in self._refitted(rows, times):
+        for batch in self.refitted(rows, times):
+            count += len(batch)
             batch -= estimate
             total += batch.sum(axis=0)
             squares += np.einsum("bit,bit->it", batch, batch)
-        count = np.count_nonzero(self.replicates.succeeded)
         mean = estimate + total / count
         factor = np.divide(estimate, mean, out=np.ones_like(mean), where=mean > 1e-9 * estimate)
         return mean, factor, np.maximum(squares - total**2 / count, 0) / (count - 1)
@@ -123,7 +132,7 @@ class ResampledSpread(Spread):
 
     def deviations(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
         mean, factor, _ = self._moments(rows, times)
-        return ((batch - mean) * factor for batch in self._refitted(rows, times))
+        return ((batch - mean) * factor for batch in self.refitted(rows, times))
 
     def loadings(self, rows: Covariates, times: Floats, weights: Floats, pooled: bool) -> Floats:
         def combine(batch: Floats) -> Floats:

@@ -1,7 +1,9 @@
 """Seeded resampling weights, and batches of work over them on threads or a joblib backend."""
 
+import secrets
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self, TypeVar
@@ -58,12 +60,18 @@ class Resampling:
         delay = 0 if self.progress else 1
         n_jobs = self.n_jobs if len(tasks) > 1 else 1
         bar = tqdm(total=sum(sizes), desc=label, disable=not shown, delay=delay, leave=False)
+        job = secrets.randbits(63)
         with one_blas_thread(), bar:
             parallel = Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator")
-            results = parallel(delayed(_on_one_thread)(work, task) for task in tasks)
-            for result, size in zip(results, sizes, strict=True):
-                bar.update(size)
-                yield result
+            jobs = (*_jobs.get(), job)
+            try:
+                results = parallel(delayed(_run)(work, task, jobs) for task in tasks)
+                for result, size in zip(results, sizes, strict=True):
+                    bar.update(size)
+                    yield result
+            except BaseException:
+                _cancelled.add(job)
+                raise
 
     def replicate(
         self, work: Callable[[range], tuple[Any, ...]], seconds_each: float, rows: int, label: str
@@ -80,9 +88,24 @@ class Resampling:
         return tuple(np.concatenate(parts) for parts in zip(*results, strict=True))
 
 
-def _on_one_thread(work: Callable[[_Task], _Result], task: _Task) -> _Result:
-    with one_blas_thread():  # a remote worker has its own BLAS
-        return work(task)
+_jobs: ContextVar[tuple[int, ...]] = ContextVar("jobs", default=())
+_cancelled: set[int] = set()
+
+
+def is_cancelled() -> bool:
+    """For a long task on a thread: whether its caller has stopped waiting, as after Ctrl-C."""
+    return not _cancelled.isdisjoint(_jobs.get())
+
+
+def _run(work: Callable[[_Task], _Result], task: _Task, jobs: tuple[int, ...]) -> _Result:
+    token = _jobs.set(jobs)
+    try:
+        if is_cancelled():
+            raise KeyboardInterrupt
+        with one_blas_thread():  # a remote worker has its own BLAS
+            return work(task)
+    finally:
+        _jobs.reset(token)
 
 
 def resampling_units(sample: Sample) -> Codes | None:

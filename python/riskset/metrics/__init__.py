@@ -1,1 +1,1 @@
-"""Scores of predictions against outcomes. They know a fit only by its public members."""
+"""Scores of predictions against outcomes. They know no particular model."""

@@ -9,6 +9,7 @@ import pandas as pd
 from riskset.arguments import check_result_size
 from riskset.errors import RisksetError
 from riskset.formula import ModelFrame, as_frame
+from riskset.formula.values import label_of
 from riskset.inference.resampling import weights_are_counts
 from riskset.inference.standardise import Cohorts
 from riskset.phrases import listed
@@ -21,16 +22,28 @@ def _levels(frame: ModelFrame, column: "pd.Series[Any]", values: Sequence[Any] |
         if not pd.api.types.is_list_like(values) or not len(values) or pd.isna(list(values)).any():
             raise RisksetError("values must list the levels to compare, the reference first.")
         return list(values)
-    levels = frame.design.levels(str(column.name))
-    if levels is not None:
-        return list(levels)
-    distinct = np.unique(column)
+    distinct = column.dropna().drop_duplicates().sort_values().tolist()
+    by_label = {label_of(value).strip(): value for value in distinct}
+    # A factor made of this column alone has the reference that the formula chose.
+    for node in frame.design.model.variables:
+        labels = frame.design.levels(node.text) or ()
+        if node.columns() == [column.name] and {*labels} == by_label.keys():
+            return [by_label[label] for label in labels]
     if len(distinct) > _MOST_NUMERIC_LEVELS:
         raise RisksetError(
             f"{column.name!r} takes {len(distinct):,} values. Choose those to compare with "
             "values=[...], the reference first."
         )
-    return distinct.tolist()  # type: ignore[no-any-return]
+    return distinct
+
+
+def variable_column(table: pd.DataFrame, variable: str) -> "pd.Series[Any]":
+    if not isinstance(variable, str) or variable not in table:
+        raise RisksetError(
+            f"{variable!r} is not a column on the formula's right side, which uses "
+            f"{listed(map(str, table.columns)) or 'none'}."
+        )
+    return table[variable]
 
 
 def cohorts_by_level(
@@ -41,12 +54,7 @@ def cohorts_by_level(
     counted: bool | None,
 ) -> Cohorts:
     table, sample = frame.variables(), frame.sample
-    if not isinstance(variable, str) or variable not in table:
-        raise RisksetError(
-            f"{variable!r} is not a column on the formula's right side, which uses "
-            f"{listed(map(str, table.columns)) or 'none'}."
-        )
-    levels = _levels(frame, table[variable], values)
+    levels = _levels(frame, variable_column(table, variable), values)
     if newdata is not None:
         table = as_frame(newdata)
     elif sample.start is not None:

@@ -100,6 +100,15 @@ class Fit(Saveable):
         return pd.Index(list(self.design.names))
 
     @property
+    def _refit_seconds(self) -> float:
+        """A rough cost, which sets the size of a batch of refits."""
+        return 1.0
+
+    @property
+    def _ratio_name(self) -> str:
+        return "Hazard ratio"
+
+    @property
     def _ratio_sign(self) -> int:
         """Ratios are e^(sign · coefficient)."""
         return 1
@@ -193,6 +202,12 @@ class Fit(Saveable):
         rows = Covariates(x=sample.x, offset=sample.offset, strata=sample.strata).take(order)
         return NewRows(covariates=rows, complete=np.ones(len(rows), bool), index=frame.index)
 
+    def _default_curves(self, rows: Covariates) -> Curves:
+        return self._curves(rows, self._default_method)
+
+    def _risk_score(self, rows: Covariates) -> Floats:
+        return self._default_curves(rows).risk_score(float(self._event_times[-1]))
+
     def _heading(self) -> list[str]:
         dropped = f" ({counted(self.n_dropped, 'row')} dropped)" if self.n_dropped else ""
         counts = f"n = {self.n:,}, number of events = {self.n_events:,}{dropped}"
@@ -239,15 +254,18 @@ class Fit(Saveable):
         table = coefficient_table(coefficients, self._index, level, self._ratio_sign, adjust)
         return Summary(table, level, coefficients.status, partial(fit._surround, method))
 
-    def _surround(self, method: str) -> Commentary:
-        own = self._commentary(method)
+    def _design_notes(self) -> list[str]:
         references = [f"{name} = {value}" for name, value in self.design.references.items()]
-        notes = [
+        return [
             *([] if self.converged else ["The fit did not converge: do not rely on it."]),
             *([f"Reference levels: {listed(references, 30)}."] if references else []),
             *self.design.notes,
         ]
-        return replace(own, above=[*self._heading(), *own.above], notes=[*notes, *own.notes])
+
+    def _surround(self, method: str) -> Commentary:
+        own = self._commentary(method)
+        above, notes = [*self._heading(), *own.above], [*self._design_notes(), *own.notes]
+        return replace(own, above=above, notes=notes)
 
     @one_blas_thread()
     def confint(
@@ -279,7 +297,7 @@ class Fit(Saveable):
         if check_choice("what", what, ("coef", *CURVE_QUANTITIES)) == "coef":
             if band or not (newdata is None and times is None and probs is None):
                 raise RisksetError('newdata, times, probs and band need confint("survival", ...).')
-            table = fit.summary(method, level).table
+            table = Fit.summary(fit, method, level).table
             if not exponentiate:
                 return table[["estimate", "se", "lower", "upper"]]
             ratio, lower, upper = table["ratio"], table["ratio_lower"], table["ratio_upper"]
@@ -352,11 +370,11 @@ class Fit(Saveable):
         if type == "lp":
             values = self._linear_predictor(new.covariates)
         elif type == "median":
-            values = self._curves(new.covariates, self._default_method).quantile(0.5, extend)
+            values = self._default_curves(new.covariates).quantile(0.5, extend)
         else:
             points = self._event_times if times is None else check_times(times)
             check_result_size(len(new.index), len(points))
-            curves = self._curves(new.covariates, self._default_method)
+            curves = self._default_curves(new.covariates)
             read = {"cumhaz": curves.cumhaz, "hazard": curves.hazard, "risk": curves.failure}
             read |= {"survival": curves.survival, "rmst": curves.restricted_mean}
             values, columns = read[type](points[None], extend), pd.Index(points, name="time")

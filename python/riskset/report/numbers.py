@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable
 
+import pandas as pd
+
 
 def format_number(value: float, digits: int = 4) -> str:
     """To that many significant digits, in plain notation wherever that is short."""
@@ -30,3 +32,11 @@ def format_p(p: float) -> str:
     if p < 2e-16:
         return "<2e-16"
     return f"{p:.1e}" if p < 1e-4 else format_number(p, 3 if p >= 0.01 else 2)
+
+
+def decimal_cells(table: pd.DataFrame) -> dict[str, list[str]]:
+    """For scores and probabilities."""
+    return {
+        str(name): ["NA" if math.isnan(value) else f"{value:.3f}" for value in column]
+        for name, column in table.items()
+    }

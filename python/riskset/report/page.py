@@ -10,6 +10,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import pandas as pd
+
 WIDTH = 80
 
 _LATEX = str.maketrans(
@@ -131,3 +133,14 @@ class Page(ABC):
             for block in self._blocks()
             if block
         )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TablePage(Page):
+    """A page, with its numbers in `table`."""
+
+    table: pd.DataFrame
+    blocks: Sequence[Block]
+
+    def _blocks(self) -> Sequence[Block]:
+        return self.blocks

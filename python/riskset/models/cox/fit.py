@@ -72,6 +72,10 @@ class CoxFit(Fit):
     def _curves(self, rows: Covariates, method: str) -> Curves:
         return self.estimate.hazards.curves(rows)
 
+    @property
+    def _refit_seconds(self) -> float:
+        return 1e-3 + self.n * (1 + len(self.design.names)) * 1e-7
+
     def _refit(self, frame: ModelFrame) -> Self:
         estimate = CoxEstimate.of(
             frame.sample, self.estimate.hazards.ties, len(frame.design.strata_labels)

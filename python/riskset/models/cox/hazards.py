@@ -12,7 +12,7 @@ from riskset.inference.asymptotic import AsymptoticSpread
 from riskset.inference.baseline import Baseline, risk_sets
 from riskset.inference.coefficients import Status, Statuses
 from riskset.inference.curves import ScaledCurves, relative_risk
-from riskset.inference.noise import breslow_noise, lone_strata, sum_by
+from riskset.inference.noise import breslow_noise, sum_by
 from riskset.inference.quadratic import generalised_inverse
 from riskset.inference.replicates import Replicates, ResampledSpread
 from riskset.inference.resampling import Resampling
@@ -104,12 +104,8 @@ class ProportionalHazards:
         return self.asymptotic_spread(sample, columns, resampling, uncertainty, robust)
 
     def resampled_spread(self, sample: Sample, replicates: Replicates) -> ResampledSpread:
-        return ResampledSpread(
-            replicates=replicates,
-            cumhaz=partial(self._replicate_cumhaz, sample, risk_sets(sample)),
-            estimate=lambda rows, times: self.curves(rows).held_cumhaz(times),
-            lone_strata=lone_strata(sample.stratum_codes, replicates.multipliers.units),
-        )
+        cumhaz = partial(self._replicate_cumhaz, sample, risk_sets(sample))
+        return replicates.spread(sample, cumhaz, self.curves)
 
     def with_limits(self, spread: Spread, sample: Sample, status: Statuses) -> Spread:
         """`spread`, with no bound on the parts of curves that rest on an infinite coefficient."""

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 
 from riskset.arrays import Flags, Floats, Sample
-from riskset.inference.coefficients import Statuses
+from riskset.inference.coefficients import Status, Statuses
 from riskset.inference.quadratic import ChiSquare, quadratic_form
 from riskset.inference.replicates import Replicates
 from riskset.inference.resampling import Multipliers, Resampling
+from riskset.models.cox.estimate import CoxEstimate
 from riskset.models.extended_hazard import likelihood
 from riskset.models.extended_hazard.bandwidth import choose_bandwidth, tie_spacing
 from riskset.models.extended_hazard.score import Equations, Score
@@ -52,6 +54,24 @@ class Search:
     space: Space
     cox: Floats
     bandwidth: float | str | None
+    estimated: Flags
+    """The design's columns that are in the space."""
+
+    @classmethod
+    def of(cls, sample: Sample, cox: CoxEstimate, bandwidth: float | str | None) -> Self:
+        """Columns that the Cox fit finds aliased stay out, and infinite ones stay as they are."""
+        estimated = cox.status == Status.ESTIMATED
+        space = Space.of(sample, np.flatnonzero(estimated), sample.x @ held_coef(cox))
+        hazard = np.linalg.solve(space.whitening, cox.hazards.coef[estimated])
+        theta = np.append(0 * hazard, hazard)
+        return cls(sample=sample, space=space, cox=theta, bandwidth=bandwidth, estimated=estimated)
+
+    def on_data_scale(self, theta: Floats) -> Floats:
+        """(..., 2p): the coefficients of h1 and of h2 for all the design's columns."""
+        parts = theta.reshape(*theta.shape[:-1], 2, self.space.p) @ self.space.whitening.T
+        coef = np.zeros((*parts.shape[:-1], len(self.estimated)))
+        coef[..., self.estimated] = parts.cumsum(axis=-2)
+        return coef.reshape(*theta.shape[:-1], 2 * len(self.estimated))
 
     def _bandwidth(self, theta: Floats) -> float:
         return choose_bandwidth(self.bandwidth, self.sample, theta[: self.space.p] @ self.space.z)
@@ -130,6 +150,10 @@ class Search:
         units = self.space.by_unit(projection.T @ score.residuals())
         statistic = quadratic_form(score.value @ projection, units.T @ units)
         return ChiSquare(statistic if solution.converged and p else np.nan, p)
+
+
+def held_coef(cox: CoxEstimate) -> Floats:
+    return np.where(cox.status == Status.INFINITE, cox.hazards.coef, 0)
 
 
 def _largest_error(equations: Equations, score: Score) -> float:

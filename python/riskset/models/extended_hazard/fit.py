@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 
 from riskset.arguments import check_choice
-from riskset.arrays import Covariates, Floats, Indices, Sample
+from riskset.arrays import Covariates, Floats, Indices
 from riskset.errors import RisksetError, warn
 from riskset.formula import ModelFrame, model_frame
 from riskset.inference.coefficients import Coefficients, Status, warn_of_infinite
 from riskset.inference.curves import Curves
-from riskset.inference.noise import lone_strata, sandwich_uncertainty
+from riskset.inference.noise import sandwich_uncertainty
 from riskset.inference.quadratic import ChiSquare, chi_square_table
-from riskset.inference.replicates import Replicates, ResampledSpread
+from riskset.inference.replicates import Replicates
 from riskset.inference.resampling import Multipliers, Resampling, weights_are_counts
 from riskset.inference.spread import Spread, SumSpread
 from riskset.models.cox.estimate import CoxEstimate
@@ -29,7 +29,6 @@ from riskset.models.extended_hazard.baseline import require_log_times
 from riskset.models.extended_hazard.effects import LinearEffects
 from riskset.models.extended_hazard.estimate import Search, Solution
 from riskset.models.extended_hazard.score import Score
-from riskset.models.extended_hazard.space import Space
 from riskset.models.fit import Fit
 from riskset.report.summary import Commentary
 from riskset.threads import one_blas_thread
@@ -40,28 +39,6 @@ _TITLES = {
     "aft": "Accelerated failure time model",
     "ah": "Accelerated hazards model",
 }
-
-
-def _search(sample: Sample, cox: CoxEstimate, bandwidth: float | str | None) -> Search:
-    """Columns that the Cox fit finds aliased stay out, and infinite ones stay as they are."""
-    columns = np.flatnonzero(cox.status == Status.ESTIMATED)
-    space = Space.of(sample, columns, sample.x @ _held(cox))
-    hazard = np.linalg.solve(space.whitening, cox.hazards.coef[columns])
-    return Search(
-        sample=sample, space=space, cox=np.append(0 * hazard, hazard), bandwidth=bandwidth
-    )
-
-
-def _held(cox: CoxEstimate) -> Floats:
-    return np.where(cox.status == Status.INFINITE, cox.hazards.coef, 0)
-
-
-def _on_data_scale(space: Space, cox: CoxEstimate, theta: Floats) -> Floats:
-    """(..., 2p): the coefficients of h1 and of h2 for all the design's columns. Linear in θ."""
-    parts = theta.reshape(*theta.shape[:-1], 2, space.p) @ space.whitening.T
-    coef = np.zeros((*parts.shape[:-1], len(cox.status)))
-    coef[..., cox.status == Status.ESTIMATED] = parts.cumsum(axis=-2)
-    return coef.reshape(*theta.shape[:-1], 2 * len(cox.status))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -164,7 +141,7 @@ class ExtendedHazardFit(Fit):
 
     def _search(self) -> Search:
         sample = self._rows("This").sample
-        return self._cached("search", lambda: _search(sample, self.cox, self.bandwidth_rule))
+        return self._cached("search", lambda: Search.of(sample, self.cox, self.bandwidth_rule))
 
     def _submodel_tests(self) -> dict[str, ChiSquare]:
         self._rows("test_submodels")
@@ -179,7 +156,7 @@ class ExtendedHazardFit(Fit):
             space = self._search().space
             equations = self.solution.equations(space, self.model)
             score = Score(equations, self.solution.theta)
-            to_data = _on_data_scale(space, self.cox, np.eye(2 * space.p))
+            to_data = self._search().on_data_scale(np.eye(2 * space.p))
             return *estimate.influence(equations, score, to_data), score.g
 
         return self._cached("influence", make)
@@ -194,7 +171,7 @@ class ExtendedHazardFit(Fit):
                 Multipliers.of(search.sample, scheme, self.resampling.seed),
                 self.resampling,
             )
-            changes = _on_data_scale(search.space, self.cox, found.coef - solution.theta)
+            changes = search.on_data_scale(found.coef - solution.theta)
             coef = self.effects.coef.ravel() + changes
             return replace(found, coef=coef, status=np.zeros(coef.shape, np.int8))
 
@@ -228,13 +205,8 @@ class ExtendedHazardFit(Fit):
             uncertainty = sandwich_uncertainty(sample, influence)
             spread = effects.asymptotic_spread(sample, slopes, self.resampling, *uncertainty)
         else:
-            replicates = self._replicates(method)
-            spread = ResampledSpread(
-                replicates=replicates,
-                cumhaz=partial(effects.refitted_cumhaz, sample),
-                estimate=lambda rows, times: effects.curves(rows).held_cumhaz(times),
-                lone_strata=lone_strata(sample.stratum_codes, replicates.multipliers.units),
-            )
+            cumhaz = partial(effects.refitted_cumhaz, sample)
+            spread = self._replicates(method).spread(sample, cumhaz, effects.curves)
         if not self.identified:
             spread = SumSpread(spread, self._ridge_spread())
         return self.cox.hazards.with_limits(spread, sample, self.cox.status)
@@ -289,13 +261,13 @@ class ExtendedHazardFit(Fit):
     ) -> Self:
         sample, n_strata = frame.sample, len(frame.design.strata_labels)
         cox = CoxEstimate.of(sample, "efron", n_strata)
-        search = _search(sample, cox, bandwidth)
+        search = Search.of(sample, cox, bandwidth)
         space = search.space
         solution = (
             search.by_score(model)[0] if estimator == "score" else search.by_likelihood(model)
         )
-        coef = _on_data_scale(space, cox, solution.theta).reshape(2, -1)
-        coef[1] += _held(cox)
+        coef = search.on_data_scale(solution.theta).reshape(2, -1)
+        coef[1] += estimate.held_coef(cox)
         on_events = sample.case_weights * sample.event
         # The search measures time in units of the events' geometric mean.
         log_times = space.weights[sample.event] @ np.log(sample.time[sample.event])

@@ -8,7 +8,7 @@ import numpy as np
 from riskset._core import penalized
 from riskset.arrays import Floats, Indices
 from riskset.errors import RisksetError
-from riskset.inference.resampling import Resampling
+from riskset.inference.resampling import Resampling, is_cancelled
 from riskset.models.penalized.problem import Problem
 
 _TOLERANCE = 2e-6
@@ -47,7 +47,7 @@ def _fold_deviance(
         raise RisksetError("One fold holds all the events. Use folds=None for the path alone.")
     path = solutions(problem, alpha, lambdas, weights, _FOLD_TOLERANCE)
     for step, (coef, converged) in enumerate(path):
-        if not converged:
+        if not converged or is_cancelled():
             break
         eta = problem.predictor(coef)
         training = problem.likelihood(eta, weights).value

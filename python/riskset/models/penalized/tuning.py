@@ -11,7 +11,7 @@ from riskset.errors import RisksetError
 from riskset.inference.baseline import risk_sets
 from riskset.inference.folds import assign_folds
 from riskset.inference.quadratic import generalised_inverse
-from riskset.inference.resampling import Resampling, resampling_units
+from riskset.inference.resampling import Resampling, is_cancelled, resampling_units
 from riskset.models.cox.hazards import TIES
 from riskset.models.penalized.problem import Problem
 
@@ -90,7 +90,11 @@ def _held_out_predictors(
         for j, lambda1 in enumerate(lambda1s[i]):
             coef, converged = net.solve(lambda1, 2 * lambda2s[i], _SEARCH_TOLERANCE)
             coef[:free] = 0
-            if not converged or (j > 0 and np.count_nonzero(coef) > problem.events):
+            if (
+                not converged
+                or is_cancelled()
+                or (j > 0 and np.count_nonzero(coef) > problem.events)
+            ):
                 break
             eta = problem.predictor(coef)
             result[i, j] = eta[held_out] - np.average(eta, weights=weights)

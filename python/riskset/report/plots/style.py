@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from riskset.errors import RisksetError
+from riskset.errors import RisksetError, require
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -35,10 +35,9 @@ def line(number: int) -> dict[str, Any]:
 
 def figure(size: tuple[float, float] = _SIZE) -> Figure:
     """A new pyplot figure, in inches, that makes room for its labels."""
-    try:
-        from matplotlib import pyplot
-    except ImportError as error:
-        raise RisksetError('Plots need Matplotlib: pip install "riskset[plot]".') from error
+    require("matplotlib", "A plot", "plot")
+    from matplotlib import pyplot
+
     return pyplot.figure(figsize=size, layout="constrained")
 
 

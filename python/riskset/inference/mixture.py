@@ -1,0 +1,70 @@
+"""The weighted mean of several models' survival curves."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from riskset.arrays import Floats
+from riskset.inference.curves import Curves
+
+
+@dataclass(frozen=True, eq=False)
+class MixedCurves(Curves):
+    """Known while every part is. Extended, each part carries on by its own rule."""
+
+    parts: Sequence[Curves]
+    shares: Sequence[float]
+
+    def __len__(self) -> int:
+        return len(self.parts[0])
+
+    @property
+    def horizon(self) -> Floats:
+        return np.min([part.horizon for part in self.parts], axis=0)
+
+    @property
+    def most_knots(self) -> int:
+        return sum(part.most_knots for part in self.parts)
+
+    def take(self, rows: slice) -> Self:
+        return replace(self, parts=[part.take(rows) for part in self.parts])
+
+    def _mean(self, read: Callable[[Curves], Floats]) -> Floats:
+        total = self.shares[0] * read(self.parts[0])
+        for share, part in zip(self.shares[1:], self.parts[1:], strict=True):
+            total += share * read(part)
+        return total
+
+    def _mixed(self, cumhaz: Callable[[Curves], Floats]) -> Floats:
+        failure = self._mean(lambda part: -np.expm1(-cumhaz(part)))
+        return -np.log1p(-np.minimum(failure, 1 - 2.0**-53))
+
+    def knots(self) -> Floats:
+        knots = [part.knots() for part in self.parts]
+        rows = max(map(len, knots))
+        joined = np.hstack([np.broadcast_to(k, (rows, k.shape[1])) for k in knots])
+        return np.minimum(np.sort(joined, axis=1), self.horizon[:, None])
+
+    def knots_near(self, cumhaz: float) -> Floats:
+        high = self.horizon[:, None]
+        low = np.zeros_like(high)
+        for _ in range(50):
+            middle = (low + high) / 2
+            reached = self.held_cumhaz(middle) >= cumhaz
+            low, high = np.where(reached, low, middle), np.where(reached, middle, high)
+        return high
+
+    def held_cumhaz(self, times: Floats) -> Floats:
+        return self._mixed(lambda part: part.held_cumhaz(times))
+
+    def cumhaz(self, times: Floats, extend: bool = False) -> Floats:
+        return self._mixed(lambda part: part.cumhaz(times, extend))
+
+    def restricted_mean(self, times: Floats, extend: bool = False) -> Floats:
+        return self._mean(lambda part: part.restricted_mean(times, extend))
+
+    def smoothed_hazard(self, times: Floats) -> Floats:
+        density = self._mean(lambda p: p.smoothed_hazard(times) * np.exp(-p.held_cumhaz(times)))
+        return density * np.exp(self.held_cumhaz(times))

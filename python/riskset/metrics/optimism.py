@@ -1,0 +1,81 @@
+"""`validate`: a fit's apparent performance, less the optimism that the bootstrap finds in it."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from riskset._core import cox
+from riskset.arrays import Floats, Sample
+from riskset.errors import RisksetError
+from riskset.inference.baseline import risk_sets
+from riskset.inference.curves import ScaledCurves
+from riskset.inference.replicates import require_few_failures
+from riskset.inference.resampling import Multipliers, Resampling
+from riskset.metrics.concordance import harrell
+from riskset.models.fit import Fit
+from riskset.threads import one_blas_thread
+
+
+def _performance(fit: Fit, sample: Sample, time: float) -> list[float]:
+    """Concordance within strata, and the Cox slope on the log cumulative hazard at `time`."""
+    curves = fit._default_curves(sample)
+    if isinstance(curves, ScaledCurves) and curves.speed is None:
+        risk = predictor = np.log(curves.risk)
+    else:
+        risk = fit._risk_score(sample)
+        predictor = np.log(np.maximum(curves.cumhaz(np.array([[time]]), extend=True)[:, 0], 1e-4))
+    x = (predictor - predictor[0])[:, None]
+    slope = cox.maximise(risk_sets(sample), cox.Ties.efron, x, None, sample.weights)
+    return [harrell(sample, risk).estimate, np.nan if slope.status[0] else slope.coef[0]]
+
+
+def _optimism(fit: Fit, multipliers: Multipliers, time: float, numbers: range) -> tuple[Floats]:
+    frame, rows = fit._rows("validate"), []
+    sample = frame.sample
+    for counts in multipliers.draw(numbers):
+        resample = replace(sample, weights=sample.case_weights * counts).subset(counts > 0)
+        rows.append(np.full(2, np.nan))
+        if resample.event.any() and (refit := fit._refit(frame.with_sample(resample))).converged:
+            rows[-1] = np.subtract(*(_performance(refit, s, time) for s in (resample, sample)))
+    return (np.array(rows),)
+
+
+@one_blas_thread()
+def validate(
+    fit: Fit,
+    *,
+    n_resamples: int = 200,
+    seed: int = 0,
+    n_jobs: int = -1,
+    progress: bool | None = None,
+) -> pd.DataFrame:
+    """Harrell's concordance and the calibration slope, corrected for optimism by the bootstrap.
+
+    Each resample repeats the whole fit, with its tuning and selection. A corrected slope below 1
+    means that predictions are too extreme.
+
+    >>> import riskset as rs
+    >>> fit = rs.coxph("Surv(time, status) ~ age + sex + ph.ecog", rs.datasets.load("lung"))
+    >>> rs.validate(fit)[["apparent", "corrected"]].round(1)
+                 apparent  corrected
+    concordance       0.6        0.6
+    slope             1.0        0.9
+    """
+    if not isinstance(fit, Fit):
+        raise RisksetError("validate takes a regression fit, such as the result of rs.coxph.")
+    resampling, sample = (
+        Resampling(n_resamples, seed, n_jobs, progress),
+        fit._rows("validate").sample,
+    )
+    time = float(np.median(sample.time[sample.event]))
+    apparent = np.array(_performance(fit, sample, time))
+    multipliers = Multipliers.of(sample, "bootstrap", seed, fit._weights_are_counts)
+    quiet = replace(fit, resampling=replace(fit.resampling, n_jobs=1, progress=False))
+    work = partial(_optimism, quiet, multipliers, time)
+    (optimism,) = resampling.replicate(work, fit._refit_seconds, len(sample), "bootstrap")
+    require_few_failures(int(np.isnan(optimism[:, 0]).sum()), len(optimism), "bootstrap")
+    table = pd.DataFrame(optimism, columns=["concordance", "slope"])
+    columns = {"apparent": apparent, "optimism": table.mean(), "corrected": apparent - table.mean()}
+    return pd.DataFrame(columns | {"n_resamples": table.count()})

@@ -1,0 +1,79 @@
+"""What a trained ensemble has learned: its validation scores, importances and effects."""
+
+import numpy as np
+import pandas as pd
+
+from riskset.arrays import Floats
+from riskset.formula import ModelFrame
+from riskset.metrics.concordance import harrell
+from riskset.metrics.horizon import Horizons
+from riskset.metrics.predictions import default_times
+from riskset.models.cohorts import cohorts_by_level, variable_column
+from riskset.models.deep.ensemble import Ensemble, Validation, scored_rows
+
+_MOST_AVERAGED = 500
+_FEWEST_FOR_A_LINE = 6
+
+
+def validation_scores(validation: Validation, share: float) -> Floats:
+    """Concordance and integrated Brier score of the networks, the linear model and their mix."""
+    return np.array(
+        [
+            [
+                harrell(validation.sample, -validation.mixed(s).sum(axis=1)).estimate,
+                validation.brier(s),
+            ]
+            for s in (1, 0, share)
+        ]
+    )
+
+
+def importance(ensemble: Ensemble, frame: ModelFrame, seed: int) -> "pd.Series[float]":
+    """Each row is predicted by the network that did not train on it, mixed with the linear model."""
+    sample, times = frame.sample, default_times(frame.sample.time, 30)
+    folds = scored_rows(sample, len(ensemble.networks), seed)
+    scored = np.any(folds, axis=0)
+    table, horizons = (
+        frame.variables().iloc[sample.positions[scored]],
+        Horizons(sample.subset(scored)),
+    )
+
+    def brier(rows: pd.DataFrame) -> float:
+        new = frame.design.covariates(rows)
+        x = sample.x[scored]
+        x[new.complete] = new.covariates.x
+        z = ensemble.scaling(x)
+        survival = (1 - ensemble.share) * ensemble.linear.curves(z).survival(times[None], True)
+        for member, fold in zip(ensemble.networks, folds, strict=False):
+            own = member.curves(z[fold[scored]]).survival(times[None], True)
+            survival[fold[scored]] += ensemble.share * own
+        return horizons.integrated_brier(times, survival).estimate
+
+    orders = [np.random.default_rng([seed, k]).permutation(len(table)) for k in range(3)]
+    shuffled = {
+        name: np.mean([brier(table.assign(**{name: table[name].array[order]})) for order in orders])
+        for name in map(str, table.columns)
+    }
+    rises = pd.Series(shuffled, dtype=float, name="importance") - brier(table)
+    return rises.sort_values(ascending=False, kind="stable")
+
+
+def average_effect(
+    ensemble: Ensemble, frame: ModelFrame, variable: str, times: Floats
+) -> tuple[pd.DataFrame, bool]:
+    """Mean survival by value and time, and whether the values lie on a continuous scale."""
+    table = frame.variables()
+    column, values = variable_column(table, variable), None
+    is_numeric = column.dtype.kind in "fiu" and column.nunique() >= _FEWEST_FOR_A_LINE
+    if is_numeric:
+        values = np.unique(
+            np.nanquantile(column, np.linspace(0.02, 0.98, 40), method="nearest")
+        ).tolist()
+    thinning = -(-len(table) // _MOST_AVERAGED)
+    weights = frame.sample.in_input_order(frame.sample.case_weights)[::thinning]
+    cohorts = cohorts_by_level(frame, variable, values, table[::thinning], None)
+    means = [
+        np.average(ensemble.curves(rows).survival(times[None], True), axis=0, weights=weights)
+        for rows in cohorts.rows
+    ]
+    return pd.DataFrame(means, list(cohorts.levels), times), is_numeric

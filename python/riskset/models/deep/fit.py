@@ -1,0 +1,275 @@
+"""`deepeh` and its fit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, NoReturn, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from riskset.arguments import check_choice, check_times
+from riskset.arrays import Covariates, Floats, Sample
+from riskset.errors import RisksetError, require
+from riskset.formula import ModelFrame, model_frame
+from riskset.inference.curves import Curves
+from riskset.inference.replicates import ResampledSpread, require_few_failures
+from riskset.inference.resampling import Multipliers, Resampling
+from riskset.inference.spread import Spread
+from riskset.models.deep import explain
+from riskset.models.deep.ensemble import FOLDS, Ensemble, Recipe, train_ensemble
+from riskset.models.deep.settings import NetworkSettings, candidates
+from riskset.models.extended_hazard.baseline import require_log_times
+from riskset.models.fit import Fit
+from riskset.phrases import counted
+from riskset.report.numbers import decimal_cells
+from riskset.report.page import Table, TablePage
+from riskset.report.plots import scores as plots
+from riskset.threads import one_blas_thread
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_TITLES = {
+    "eh": "Deep extended hazard model (DeepEH)",
+    "aft": "Deep accelerated failure time model (DeepAFT)",
+    "cox": "Deep proportional hazards model (DeepSurv)",
+}
+
+
+def _can_train(sample: Sample) -> bool:
+    events = sample.event if sample.cluster is None else np.bincount(sample.cluster, sample.event)
+    return bool(np.count_nonzero(events) >= FOLDS)
+
+
+def _retrain(
+    recipe: Recipe, sample: Sample, multipliers: Multipliers, number: int
+) -> Ensemble | None:
+    weights = multipliers.draw(range(number, number + 1))[0]
+    resample, seed = sample.subset(weights > 0), (multipliers.seed + number + 1) % 2**63
+    if not _can_train(resample):
+        return None
+    resampling = Resampling(seed=seed, n_jobs=1, progress=False)
+    return train_ensemble(recipe, resample, resampling, weights[weights > 0]).ensemble
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class NetworkFit(Fit):
+    """The result of `deepeh`."""
+
+    recipe: Recipe
+    chosen: NetworkSettings
+    ensemble: Ensemble
+    validation_scores: Floats
+    trial_scores: list[float]
+    checks: Floats
+    """Rows of network, epoch, training loss and validation loss."""
+    event_times: Floats
+
+    methods = ("bootstrap", "perturbation")
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Those that were trained with, after any search."""
+        return {"model": self.recipe.model, **asdict(self.chosen)}
+
+    @property
+    def search(self) -> pd.DataFrame:
+        """Each candidate's settings and its out-of-fold integrated Brier score."""
+        table = pd.DataFrame([asdict(settings) for settings in self.recipe.candidates])
+        return table.assign(integrated_brier=self.trial_scores)
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """Each `network`'s `training` and `validation` loss per row, by `epoch`."""
+        table = pd.DataFrame(self.checks, columns=["network", "epoch", "training", "validation"])
+        return table.astype({"network": int})
+
+    def importance(self) -> pd.Series[float]:
+        """How much the out-of-fold integrated Brier score rises when each variable is shuffled."""
+        frame = self._rows("importance")
+        with one_blas_thread():
+            return explain.importance(self.ensemble, frame, self.resampling.seed)
+
+    def plot_effect(
+        self, variable: str, times: ArrayLike | None = None, ax: Axes | None = None
+    ) -> Axes:
+        """Survival averaged over the cohort, as `variable` is set to each value in its range."""
+        frame = self._rows("plot_effect")
+        points = (
+            np.quantile(self.event_times, [0.25, 0.5, 0.75])
+            if times is None
+            else check_times(times)
+        )
+        table, is_numeric = explain.average_effect(
+            self.ensemble, frame, variable, np.unique(points)
+        )
+        return plots.effect(table, variable, is_numeric, ax)
+
+    def plot_history(self, ax: Axes | None = None) -> Axes:
+        """Each network's losses during training, and where it was stopped."""
+        return plots.history(self.history, ax)
+
+    def summary(self) -> TablePage:  # type: ignore[override]
+        """The architecture, the training, and validation scores beside the linear model's."""
+        chosen, history, share = self.chosen, self.history, self.ensemble.share
+        kept = history.loc[history.groupby("network")["validation"].idxmin(), "epoch"]
+        widths = [len(self.design.names), *chosen.hidden, 2 if self.recipe.model == "eh" else 1]
+        lines = [
+            f"{counted(chosen.ensemble, 'ReLU network')} of widths {'-'.join(map(str, widths))}, "
+            f"dropout {chosen.dropout:g}",
+            f"AdamW with learning rate {chosen.learning_rate:g} and weight decay "
+            f"{chosen.weight_decay:g}; kept at epochs {kept.min():.0f} to {kept.max():.0f}",
+            *([f"The best of {len(self.trial_scores)} settings"] * (len(self.trial_scores) > 1)),
+        ]
+        linear = "linear AFT" if self.ensemble.linear.network.model == "aft" else "linear Cox"
+        labels = ["network", linear, "combined"]
+        table = pd.DataFrame(self.validation_scores, labels, ["concordance", "integrated_brier"])
+        notes = [
+            f"Predictions are {share:.0%} the networks' mean curve and {1 - share:.0%} the "
+            f"{linear} model's.",
+            "The validation rows also stopped the training, so these scores are a little "
+            "optimistic; rs.cross_validate compares fairly.",
+            "Intervals for curves come from retraining on resamples, and leave out bias.",
+            *self._design_notes(),
+        ]
+        scores = Table(labels, decimal_cells(table), "Validation")
+        return TablePage(table, [self._heading(), lines, scores, notes])
+
+    def _coefficients(self, method: str) -> NoReturn:
+        raise RisksetError(
+            "A network has no coefficients. See importance(), plot_effect(variable) and "
+            'confint("survival", ...), or fit ehreg for a table.'
+        )
+
+    _make_coefficients = _comment = _coefficients
+
+    def _without_rows(self) -> Self:
+        return replace(self, frame=None)
+
+    @property
+    def _title(self) -> str:
+        return _TITLES[self.recipe.model]
+
+    @property
+    def _event_times(self) -> Floats:
+        return self.event_times
+
+    def _linear_predictor(self, rows: Covariates) -> Floats:
+        effects = self.ensemble.effects(rows)
+        return effects.T if self.recipe.model == "eh" else effects[1]
+
+    def _curves(self, rows: Covariates, method: str) -> Curves:
+        return self.ensemble.curves(rows)
+
+    def _make_spread(self, method: str) -> Spread:
+        require("torch", "Retraining", "deep")
+        sample, resampling = self._rows("An interval").sample, self.resampling
+        recipe = replace(self.recipe, candidates=[self.chosen])
+        work = partial(_retrain, recipe, sample, Multipliers.of(sample, method, resampling.seed))
+        results = list(resampling.map(work, range(resampling.n_resamples), method))
+        ensembles = [ensemble for ensemble in results if ensemble is not None]
+        require_few_failures(len(results) - len(ensembles), len(results), method)
+
+        def refitted(rows: Covariates, times: Floats) -> Iterator[Floats]:
+            return (ensemble.curves(rows).held_cumhaz(times)[None] for ensemble in ensembles)
+
+        return ResampledSpread(refitted, self.ensemble.curves)
+
+    def _refit(self, frame: ModelFrame) -> Self:
+        return self._of(frame, self.recipe, self.resampling)
+
+    @classmethod
+    def _of(cls, frame: ModelFrame, recipe: Recipe, resampling: Resampling) -> Self:
+        sample = frame.sample
+        if not _can_train(sample):
+            raise RisksetError(
+                f"deepeh needs at least {FOLDS} events, in different clusters, to know when to "
+                "stop training. Use coxph."
+            )
+        trained = train_ensemble(recipe, sample, resampling)
+        checks = np.array([(k, *row) for k, rows in enumerate(trained.history) for row in rows])
+        best = [min(rows, key=lambda row: row[2]) for rows in trained.history]
+        return cls(
+            **cls._fields_from(frame),
+            loglik=-float(np.mean([row[1] for row in best]) * sample.case_weights.sum()),
+            converged=bool(np.isfinite(checks).all()),
+            resampling=resampling,
+            recipe=recipe,
+            chosen=trained.settings,
+            ensemble=trained.ensemble,
+            validation_scores=explain.validation_scores(trained.validation, trained.ensemble.share),
+            trial_scores=trained.trials,
+            checks=checks,
+            event_times=np.unique(sample.time[sample.event]),
+        )
+
+
+@one_blas_thread()
+def deepeh(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    na_action: str = "omit",
+    model: str = "eh",
+    hidden: Any = None,
+    dropout: Any = None,
+    learning_rate: Any = None,
+    weight_decay: Any = None,
+    max_epochs: Any = 1000,
+    ensemble: Any = 5,
+    bandwidth: Any = None,
+    batch_size: Any = 512,
+    search: str | None = None,
+    max_trials: int = 20,
+    shrink: bool = True,
+    log_skewed: bool = True,
+    device: Any = "cpu",
+    n_resamples: int = 50,
+    seed: int = 0,
+    n_jobs: int = -1,
+    progress: bool | None = None,
+) -> NetworkFit:
+    """Fit the hazard λ0(t·e^h1(x))·e^h2(x) with neural networks (Zhong, Mueller and Wang 2021).
+
+    `model` is "eh", "aft" (h1 = h2) or "cox" (h1 = 0). `hidden` is a tuple of widths. A list of
+    values for any setting from `hidden` to `batch_size` asks for a search, of at most `max_trials`
+    combinations; `search="paper"` fills the unset ones with the paper's grid. The curves of
+    `ensemble` networks are averaged and, with `shrink`, mixed with a linear model's as far as
+    validation supports. `log_skewed` puts skewed inputs on a log-like scale.
+
+    >>> import riskset as rs
+    >>> gbsg = rs.datasets.load("gbsg")
+    >>> fit = rs.deepeh("Surv(rfstime, status) ~ age + nodes + pgr", gbsg)
+    >>> fit.importance().idxmax()
+    'nodes'
+    """
+    require("torch", "deepeh", "deep")
+    from riskset.models.deep.training import check_device
+
+    resampling = Resampling(n_resamples, seed, n_jobs, progress)
+    given = {"hidden": hidden, "dropout": dropout, "learning_rate": learning_rate}
+    given |= {"weight_decay": weight_decay, "max_epochs": max_epochs, "ensemble": ensemble}
+    given |= {"bandwidth": bandwidth, "batch_size": batch_size}
+    recipe = Recipe(
+        model=check_choice("model", model, _TITLES),
+        candidates=candidates(given, search, max_trials, resampling.seed),
+        shrink=check_choice("shrink", shrink, (True, False)),
+        log_skewed=check_choice("log_skewed", log_skewed, (True, False)),
+        device=check_device(device),
+    )
+    frame = model_frame(
+        formula,
+        data,
+        weights=weights,
+        na_action=na_action,
+        fitter="deepeh",
+        unsupported=("start", "strata", "offset"),
+    )
+    if model != "cox":
+        require_log_times(frame)
+    return NetworkFit._of(frame, recipe, resampling)

@@ -1,0 +1,182 @@
+"""One network trained by AdamW on the C++ likelihoods, and stopped early."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from riskset._core import cox, smoothing
+from riskset.arrays import Flags, Floats, Indices, Sample
+from riskset.errors import RisksetError
+from riskset.inference.resampling import is_cancelled
+from riskset.models.deep.network import Network, effects_of
+from riskset.models.deep.settings import NetworkSettings
+from riskset.models.extended_hazard.bandwidth import choose_bandwidth, spread, subject_weights
+
+PATIENCE = 8
+STEPS_PER_CHECK = 5
+_MOST_CHECKED_ROWS = 20_000
+_BOUND = 4.0  # on h1, in spreads of log time
+
+
+def check_device(device: Any) -> str:
+    try:
+        return str(torch.zeros(1, device=device).add(1).cpu().to(device).device)
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        raise RisksetError(f'device={device!r} cannot be used ({error}). Use "cpu".') from None
+
+
+@dataclass(frozen=True, eq=False)
+class _Objective:
+    """The log likelihood of some of the rows, which ascend in time."""
+
+    model: str
+    sample: Sample
+    multipliers: Floats | None
+    bandwidth: float
+
+    def take(self, rows: Indices | Flags) -> Self:
+        multipliers = None if self.multipliers is None else self.multipliers[rows]
+        return replace(self, sample=self.sample.take(rows), multipliers=multipliers)
+
+    @property
+    def weights(self) -> Floats:
+        return self.sample.case_weights * (1 if self.multipliers is None else self.multipliers)
+
+    def __call__(self, h1: Floats, h2: Floats) -> tuple[float, Floats, Floats]:
+        """Per unit of weight, with the gradients."""
+        sample = self.sample
+        if self.model == "cox":
+            weights = self.weights / self.weights.mean()
+            at = cox.Likelihood(
+                cox.RiskSets(sample.time, sample.event), cox.Ties.efron, h2, weights
+            )
+            return at.value / len(h2), 0 * h1, at.gradient() / len(h2)
+        with np.errstate(divide="ignore"):
+            log_time = np.log(sample.time)
+        return smoothing.loglik(
+            log_time, sample.event, h1, h2, self.bandwidth, False, sample.weights, self.multipliers
+        )
+
+
+class _Learner:
+    def __init__(
+        self, start: Network, settings: NetworkSettings, device: str, rng: np.random.Generator
+    ) -> None:
+        self.start, self.settings, self.device, self.rng = start, settings, device, rng
+        self.layers = [
+            [torch.tensor(part, device=device, requires_grad=True) for part in layer]
+            for layer in start.layers
+        ]
+        self.optimiser = torch.optim.AdamW(
+            [part for layer in self.layers for part in layer],
+            lr=settings.learning_rate,
+            weight_decay=settings.weight_decay,
+            fused=True,
+        )
+        self.masks = torch.ones(0)
+
+    def network(self) -> Network:
+        arrays = [[part.detach().cpu().numpy().copy() for part in layer] for layer in self.layers]
+        return replace(self.start, layers=[(weight, bias) for weight, bias in arrays])
+
+    def _dropped(self, values: torch.Tensor) -> torch.Tensor:
+        """Masks are windows on one long random one, since drawing them costs more than a layer."""
+        size, kept = values.numel(), 1 - self.settings.dropout
+        if len(self.masks) < 2 * size:
+            drawn = self.rng.random(2 * size + 4096, np.float32) < kept
+            self.masks = torch.from_numpy(drawn * np.float32(1 / kept)).to(self.device)
+        first = self.rng.integers(len(self.masks) - size)
+        return values * self.masks[first : first + size].view(values.shape)
+
+    def step(self, z: NDArray[Any], objective: _Objective) -> bool:
+        values = torch.from_numpy(z).to(self.device)
+        for number, (weight, bias) in enumerate(self.layers):
+            if number:
+                values = values.relu_()
+                values = self._dropped(values) if self.settings.dropout else values
+            values = torch.addmm(bias, values, weight)
+        effects = effects_of(self.start.model, values, self.start.bound, torch.tanh)
+        h1, h2 = (effect.detach().cpu().numpy().astype(np.float64) for effect in effects)
+        if not np.abs(h1 - h2).max() < 1e6:
+            return False
+        gradients = [torch.from_numpy(-part).to(values) for part in objective(h1, h2)[1:]]
+        self.optimiser.zero_grad()
+        torch.autograd.backward(effects, gradients)
+        self.optimiser.step()
+        return True
+
+
+def _initial(model: str, widths: list[int], bound: float, rng: np.random.Generator) -> Network:
+    """The last layer starts at 0, so that training starts from the model without covariates."""
+    layers = [
+        (rng.uniform(-1, 1, (inputs + 1, outputs)) / np.sqrt(max(inputs, 1))).astype(np.float32)
+        for inputs, outputs in pairwise([*widths, 2 if model == "eh" else 1])
+    ]
+    layers[-1][:] = 0
+    return Network(model, [(layer[:-1], layer[-1]) for layer in layers], bound)
+
+
+def train(
+    model: str,
+    sample: Sample,
+    z: NDArray[np.float32],
+    multipliers: Floats | None,
+    held_out: Flags,
+    settings: NetworkSettings,
+    device: str,
+    seed: list[int],
+) -> tuple[Network, list[tuple[float, float, float]]]:
+    """The best network, and the epoch, training loss and validation loss at each check.
+
+    Held-out rows are scored by what they add to the training rows' likelihood. On their own, each
+    would be most of its own kernel sum, and a network could gain by spreading them apart.
+    """
+    rng, training = np.random.default_rng(seed), np.flatnonzero(~held_out)
+    n_batches = -(-len(training) // settings.batch_size)
+    bandwidth, bound = 1.0, 1.0
+    if model != "cox":
+        bandwidth = choose_bandwidth(settings.bandwidth, sample)
+        bandwidth *= n_batches**0.2 if settings.bandwidth is None else 1
+        events = sample.event
+        bound = _BOUND * spread(np.log(sample.time[events]), subject_weights(sample)[events])
+    objective = _Objective(model, sample, multipliers, bandwidth)
+    checked = np.sort(rng.permutation(len(sample))[:_MOST_CHECKED_ROWS])
+    whole, is_training, z_checked = objective.take(checked), ~held_out[checked], z[checked]
+    known = whole.take(is_training)
+    share = known.weights.sum() / whole.weights.sum()
+
+    def losses(network: Network) -> tuple[float, float]:
+        h1, h2 = network(z_checked)
+        if not np.abs(h1 - h2).max() < 1e6:
+            return np.inf, np.inf
+        own = known(h1[is_training], h2[is_training])[0]
+        return -own, (share * own - whole(h1, h2)[0]) / max(1 - share, 1e-9)
+
+    best = _initial(model, [z.shape[1], *settings.hidden], bound, rng)
+    learner, history, best_check = _Learner(best, settings, device, rng), [(0.0, *losses(best))], 0
+    interval = max(STEPS_PER_CHECK, min(n_batches, 50))
+    n_steps, threads = settings.max_epochs * n_batches, torch.get_num_threads()
+    torch.set_num_threads(1)  # the networks run side by side, and results ignore the core count
+    try:
+        with torch.enable_grad():  # type: ignore[no-untyped-call]
+            for step in range(n_steps):
+                if step % n_batches == 0:
+                    batches = np.array_split(rng.permutation(training), n_batches)
+                rows = np.sort(batches[step % n_batches])
+                if is_cancelled() or not learner.step(z[rows], objective.take(rows)):
+                    break
+                if (step + 1) % interval and step + 1 < n_steps:
+                    continue
+                network = learner.network()
+                history.append(((step + 1) / n_batches, *losses(network)))
+                if history[-1][2] < history[best_check][2] - 1e-5:
+                    best, best_check = network, len(history) - 1
+                if len(history) - best_check > PATIENCE * max(1, 0.003 / settings.learning_rate):
+                    break
+    finally:
+        torch.set_num_threads(threads)
+    return best, history
