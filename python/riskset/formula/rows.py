@@ -15,7 +15,7 @@ from riskset.formula import text
 from riskset.formula.columns import Columns, read_series
 from riskset.formula.response import CAUSES, Response, check_times, merged_times, read_response
 from riskset.formula.scope import Scope
-from riskset.formula.syntax import name_node, parse
+from riskset.formula.syntax import Node, name_node, parse
 from riskset.formula.terms import SPECIALS, Model, expand
 from riskset.formula.values import Column, Factor
 from riskset.formula.variables import Variable, find_missing, read_cluster, read_variables
