@@ -66,8 +66,8 @@ def standardise(
         for block in blocks(len(cohort), widths.size):
             part = curves.take(block)
             survival = np.exp(-part.held_cumhaz(points[None]))
-            unknown = part.beyond(times[None])
-            values[block, setting] = np.where(unknown, np.nan, survival @ widths.T)
+            read = part.restricted_mean if what == "rmst" else part.survival
+            values[block, setting] = read(times[None])
             slopes = -(share[block, None] * survival) * widths[:, None, :]
             errors = errors + spread.loadings(cohort.take(block), points[None], slopes, pooled=True)
         model_errors.append(errors)

@@ -19,6 +19,7 @@ from riskset.arguments import (
 from riskset.arrays import Covariates, Flags, Floats
 from riskset.errors import RisksetError
 from riskset.inference import intervals
+from riskset.inference.baseline import Baseline
 from riskset.inference.coefficients import Coefficients
 from riskset.inference.curves import Curves
 from riskset.inference.intervals import Intervals
@@ -157,3 +158,15 @@ def contrast_table(
         difference=differences.estimate,
         **{name: fill_rows(values[1:], others) for name, values in compared.items()},
     )
+
+
+def baseline_table(baseline: Baseline, strata_labels: Sequence[str]) -> pd.DataFrame:
+    """By knot: the cumulative hazard, and its smoothed rate."""
+    rate = np.empty(len(baseline.times))
+    for stratum in np.flatnonzero(np.diff(baseline.bounds)):
+        knots = slice(*baseline.bounds[stratum : stratum + 2])
+        rate[knots] = baseline.smoothed_hazard(stratum, baseline.times[knots])
+    table = pd.DataFrame({"hazard": baseline.cumhaz[1:], "time": baseline.times, "rate": rate})
+    if strata_labels:
+        table["strata"] = pd.Categorical.from_codes(baseline.strata, pd.Index(strata_labels))
+    return table

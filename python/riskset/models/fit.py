@@ -1,23 +1,21 @@
 """What every regression fit offers, written on the few things that a model supplies."""
 
-from abc import abstractmethod
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
-from typing import Any, ClassVar, Self, TypedDict, TypeVar, Unpack
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from riskset.arguments import check_choice, check_level, check_result_size, check_times
-from riskset.arrays import Covariates, Floats
+from riskset.arrays import Floats
 from riskset.errors import RisksetError
-from riskset.formula import Design, ModelFrame, NewRows
-from riskset.inference.coefficients import Coefficients, Status
-from riskset.inference.curves import Curves
-from riskset.inference.resampling import Resampling
-from riskset.inference.spread import Spread
+from riskset.inference.coefficients import Status
+from riskset.inference.combinations import combine
 from riskset.inference.standardise import standardise
 from riskset.inference.tables import (
     CURVE_QUANTITIES,
@@ -25,201 +23,30 @@ from riskset.inference.tables import (
     coefficient_table,
     contrast_table,
     fill_rows,
+    long_table,
 )
 from riskset.models.cohorts import cohorts_by_level
-from riskset.phrases import counted, listed
-from riskset.report.summary import Commentary, Summary
-from riskset.storage import Saveable
+from riskset.models.model import Model, ResamplingOptions
+from riskset.phrases import listed
+from riskset.report.plots import coefficients as coefficient_plots
+from riskset.report.plots import curves as curve_plots
+from riskset.report.summary import CombinationTest, Commentary, Summary
 from riskset.threads import one_blas_thread
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _PREDICTIONS = ("survival", "risk", "cumhaz", "hazard", "rmst", "lp", "median")
 _LARGEST_COVARIANCE = 5000
-
-_Value = TypeVar("_Value")
-
-
-class ResamplingOptions(TypedDict, total=False):
-    n_resamples: int
-    seed: int
-    n_jobs: int
-    progress: bool | None
+_MOST_PLOTTED_TIMES = 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Fit(Saveable):
+class Fit(Model):
     """An immutable fit. `method` names a way to measure uncertainty; None is the fit's default."""
 
-    design: Design
-    frame: ModelFrame | None
-    """The training rows; None in a fit saved with `data=False`."""
-    n: int
-    n_events: int
-    n_dropped: int
-    loglik: float
-    converged: bool
-    resampling: Resampling
-    kept_coefficients: Coefficients | None = None
-    """The default table of a fit that no longer has its rows."""
-    kept_commentary: Commentary | None = None
-
-    methods: ClassVar[tuple[str, ...]] = ("asymptotic", "bootstrap", "perturbation")
-
-    # What a model supplies. Without `frame`, the default method's curves must still work.
-
     @property
-    def _default_method(self) -> str:
-        return self.methods[0]
-
-    @property
-    @abstractmethod
-    def _title(self) -> str: ...
-
-    @abstractmethod
-    def _linear_predictor(self, rows: Covariates) -> Floats:
-        """(m,), or (m, 2) for the time and hazard parts."""
-
-    @abstractmethod
-    def _curves(self, rows: Covariates, method: str) -> Curves: ...
-
-    @abstractmethod
-    def _make_coefficients(self, method: str) -> Coefficients: ...
-
-    @abstractmethod
-    def _make_spread(self, method: str) -> Spread: ...
-
-    @abstractmethod
-    def _comment(self, method: str) -> Commentary:
-        """The model's own part of the summary, which names the method."""
-
-    @abstractmethod
-    def _refit(self, frame: ModelFrame) -> Self:
-        """The whole procedure again, tuning included, on other rows of the same design."""
-
-    @property
-    def _index(self) -> "pd.Index[Any]":
-        return pd.Index(list(self.design.names))
-
-    @property
-    def _refit_seconds(self) -> float:
-        """A rough cost, which sets the size of a batch of refits."""
-        return 1.0
-
-    @property
-    def _ratio_name(self) -> str:
-        return "Hazard ratio"
-
-    @property
-    def _ratio_sign(self) -> int:
-        """Ratios are e^(sign · coefficient)."""
-        return 1
-
-    @property
-    def _event_times(self) -> Floats:
-        sample = self._rows("Choosing default times").sample
-        return np.unique(sample.time[sample.event])
-
-    @property
-    def _weights_are_counts(self) -> bool | None:
-        """None leaves it to the data: whole numbers without clusters count subjects."""
-        return None
-
-    def _with_resampling(self, resampling: Resampling) -> Self:
-        return replace(self, resampling=resampling)
-
-    def _without_rows(self) -> Self:
-        method = self._default_method
-        return replace(
-            self,
-            frame=None,
-            kept_coefficients=self._coefficients(method),
-            kept_commentary=self._commentary(method),
-        )
-
-    # Shared plumbing.
-
-    @staticmethod
-    def _fields_from(frame: ModelFrame) -> dict[str, Any]:
-        """The fields that every fit takes from its frame."""
-        return {
-            "design": frame.design,
-            "frame": frame,
-            "n": len(frame.sample),
-            "n_events": int(np.count_nonzero(frame.sample.event)),
-            "n_dropped": frame.n_dropped,
-        }
-
-    @cached_property
-    def _cache(self) -> dict[Hashable, Any]:
-        return {}
-
-    def _cached(self, key: Hashable, make: Callable[[], _Value]) -> _Value:
-        """Racing threads may both make the value; it is the same, so no lock is needed."""
-        if key not in self._cache:
-            with one_blas_thread():
-                self._cache.setdefault(key, make())
-        return self._cache[key]  # type: ignore[no-any-return]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    def _rows(self, purpose: str) -> ModelFrame:
-        if self.frame is None:
-            raise RisksetError(
-                f"{purpose} needs the training rows, and this fit was saved with data=False. "
-                "Use a fit saved with its data."
-            )
-        return self.frame
-
-    def _resolve(self, method: str | None, options: ResamplingOptions) -> tuple[Self, str]:
-        method = check_choice("method", method or self._default_method, self.methods)
-        resampling = replace(self.resampling, **options) if options else self.resampling
-        if resampling == self.resampling:
-            return self, method
-        self._rows("Changing the resampling")
-        return self._cached(resampling, partial(self._with_resampling, resampling)), method
-
-    def _coefficients(self, method: str) -> Coefficients:
-        if self.kept_coefficients is not None and method == self._default_method:
-            return self.kept_coefficients
-        self._rows(f"method={method!r}")
-        return self._cached(("coefficients", method), partial(self._make_coefficients, method))
-
-    def _spread(self, method: str) -> Spread:
-        self._rows("An interval for a curve")
-        return self._cached(("spread", method), partial(self._make_spread, method))
-
-    def _commentary(self, method: str) -> Commentary:
-        return self.kept_commentary or self._cached(
-            ("commentary", method), partial(self._comment, method)
-        )
-
-    def _new_rows(self, newdata: Any) -> NewRows:
-        if newdata is not None:
-            return self.design.covariates(newdata)
-        frame = self._rows("Leaving out newdata")
-        sample = frame.sample
-        order = sample.in_input_order(np.arange(len(sample)))
-        rows = Covariates(x=sample.x, offset=sample.offset, strata=sample.strata).take(order)
-        return NewRows(covariates=rows, complete=np.ones(len(rows), bool), index=frame.index)
-
-    def _default_curves(self, rows: Covariates) -> Curves:
-        return self._curves(rows, self._default_method)
-
-    def _risk_score(self, rows: Covariates) -> Floats:
-        return self._default_curves(rows).risk_score(float(self._event_times[-1]))
-
-    def _heading(self) -> list[str]:
-        dropped = f" ({counted(self.n_dropped, 'row')} dropped)" if self.n_dropped else ""
-        counts = f"n = {self.n:,}, number of events = {self.n_events:,}{dropped}"
-        return [self._title, " ".join(self.design.formula.split()), counts]
-
-    def __repr__(self) -> str:
-        return f"<{'; '.join(self._heading())}>"
-
-    # The public members.
-
-    @property
-    def coef(self) -> "pd.Series[float]":
+    def coef(self) -> pd.Series[float]:
         """The coefficients by name, on the data's own scale."""
         estimate = self._coefficients(self._default_method).estimate
         return pd.Series(estimate, self._index, name="coef", copy=True)
@@ -382,3 +209,63 @@ class Fit(Saveable):
         if values.ndim == 1:
             return pd.Series(values, new.index, name=type, copy=False)
         return pd.DataFrame(values, new.index, columns, copy=False)
+
+    def lincom(
+        self, combinations: Any, level: float = 0.95, method: str | None = None
+    ) -> CombinationTest:
+        """Wald tests of linear combinations of the coefficients, each alone and all together.
+
+        Give one as {coefficient: multiplier}; several as a list of those, a dict of them by name,
+        or a matrix with a column for each coefficient.
+
+        >>> import riskset as rs
+        >>> fit = rs.coxph("Surv(time, status) ~ rx", rs.datasets.load("colon").query("etype == 2"))
+        >>> fit.lincom({"rxLev+5FU": 1, "rxLev": -1}).table["ratio"].round(2).tolist()
+        [0.71]
+        """
+        coefficients = self._coefficients(self._resolve(method, {})[1])
+        combined, labels, test = combine(coefficients, self._index, combinations)
+        table = coefficient_table(combined, labels, check_level(level), self._ratio_sign, None)
+        return CombinationTest.of(table, level, combined.status, test)
+
+    def plot_coef(
+        self, ax: Axes | None = None, *, level: float = 0.95, method: str | None = None
+    ) -> Axes:
+        """A forest plot of the ratios in the summary. Of many, it shows the 50 clearest."""
+        table = Fit.summary(self, method, level).table
+        return coefficient_plots.forest(table, self._ratio_name, level, ax)
+
+    def plot_survival(
+        self,
+        newdata: Any = None,
+        ax: Axes | None = None,
+        *,
+        times: ArrayLike | None = None,
+        interval: bool | None = None,
+        band: bool = False,
+        level: float = 0.95,
+        method: str | None = None,
+    ) -> Axes:
+        """The curves of `newdata`'s rows, named by its index (default: a typical subject).
+
+        Intervals are drawn where the model has them without retraining; `interval` overrides that.
+        """
+        method = self._resolve(method, {})[1]
+        new = self._typical_rows() if newdata is None else self._new_rows(newdata)
+        curve_plots.check_count(len(new.index))
+        grid = self._plotted_times if times is None else check_times(times)
+        curves, labels = self._curves(new.covariates, method), new.index[new.complete]
+        if band or (self._plots_intervals if interval is None else interval):
+            question = CurveQuestion.of("survival", grid, None, level, "log-log", band)
+            table = question.table(curves, self._spread(method), new.covariates, labels)
+        else:
+            grid = np.sort(grid)
+            table = long_table("row", labels, "time", grid, estimate=curves.survival(grid[None]))
+        parts = [table[k * len(grid) : (k + 1) * len(grid)] for k in range(len(labels))]
+        return curve_plots.steps(parts, list(labels), "Survival", level, band, ax)
+
+    @property
+    def _plotted_times(self) -> Floats:
+        times = self._event_times
+        times = times[np.unique(np.linspace(0, len(times) - 1, _MOST_PLOTTED_TIMES).astype(int))]
+        return np.union1d(times, np.linspace(min(times[0], 0), times[-1], 200))

@@ -40,3 +40,8 @@ def decimal_cells(table: pd.DataFrame) -> dict[str, list[str]]:
         str(name): ["NA" if math.isnan(value) else f"{value:.3f}" for value in column]
         for name, column in table.items()
     }
+
+
+def format_count(value: float) -> str:
+    """A count, weighted or not, or a time."""
+    return "NA" if math.isnan(value) else f"{value:.0f}" if abs(value) >= 1e5 else f"{value:.5g}"

@@ -7,7 +7,7 @@ import html
 import re
 import textwrap
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -140,7 +140,7 @@ class TablePage(Page):
     """A page, with its numbers in `table`."""
 
     table: pd.DataFrame
-    blocks: Sequence[Block]
+    _make_blocks: Callable[[], Sequence[Block]]
 
     def _blocks(self) -> Sequence[Block]:
-        return self.blocks
+        return self._make_blocks()

@@ -1,14 +1,17 @@
 """The summary of a regression fit."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from riskset.inference.coefficients import Status, Statuses
+from riskset.inference.quadratic import ChiSquare
 from riskset.phrases import counted, listed
+from riskset.report.chi_square import chi_square_cells
 from riskset.report.numbers import format_column, format_p
 from riskset.report.page import Block, Page, Table
 
@@ -51,6 +54,9 @@ class Summary(Page):
     _status: Statuses
     _comment: Callable[[], Commentary]
 
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_comment": partial(replace, self._commentary)}
+
     @cached_property
     def _commentary(self) -> Commentary:
         return self._comment()
@@ -91,3 +97,17 @@ class Summary(Page):
                 for heading, cells in columns.items():
                     cells[row] = words if heading == "coef" else ""
         return Table(labels, columns)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CombinationTest(Summary):
+    """Each combination in `table`, and their joint test in `chisq`, `df` and `p`."""
+
+    chisq: float
+    df: int
+    p: float
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, level: float, status: Statuses, test: ChiSquare) -> Self:
+        text = Commentary([], [chi_square_cells({"Joint Wald test": test})])
+        return cls(table, level, status, partial(replace, text), *test, test.p)

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
+from datetime import date, datetime
 from importlib import import_module
 from typing import Any
 
@@ -40,8 +42,20 @@ class Encoder:
             return {"dict": [self.encode(list(pair)) for pair in value.items()]}
         if isinstance(value, pd.DataFrame):
             columns = {name: column.to_numpy() for name, column in value.items()}
-            return {"table": self.encode([columns, value.index.to_numpy(), value.index.name])}
-        raise TypeError(f"a {type(value).__name__} cannot be saved")
+            return {"table": self.encode([columns, value.index])}
+        if isinstance(value, pd.Index):
+            return self._index(value)
+        return _encode_label(value)
+
+    def _index(self, index: "pd.Index[Any]") -> Any:
+        if isinstance(index, pd.RangeIndex):
+            return {"range": self.encode([index.start, index.stop, index.step, index.name])}
+        levels = [index.get_level_values(level) for level in range(index.nlevels)]
+        return {
+            "index": self.encode(
+                [[level.to_numpy(), str(level.dtype), level.name] for level in levels]
+            )
+        }
 
     def _array(self, array: NDArray[Any]) -> Any:
         if array.dtype == object:
@@ -59,6 +73,23 @@ class Encoder:
             "record": kind,
             "fields": {name: self.encode(getattr(value, name)) for name in names},
         }
+
+
+def _encode_label(value: Any) -> Any:
+    """Row labels may be anything. A kind that the format lacks is kept as its text."""
+    if value is pd.NA or value is pd.NaT:
+        return None
+    if isinstance(value, date) and not isinstance(value, datetime):
+        return {"date": value.isoformat()}
+    return value.isoformat() if isinstance(value, datetime) else str(value)
+
+
+def _decode_level(values: NDArray[Any], dtype: str, name: Any) -> "pd.Index[Any]":
+    if dtype.startswith("datetime64") and "," in dtype:
+        return pd.DatetimeIndex(pd.to_datetime(values, utc=True), name=name).astype(dtype)
+    with suppress(TypeError, ValueError, ImportError):
+        return pd.Index(values, None if dtype == "str" else dtype, name=name, tupleize_cols=False)
+    return pd.Index(values, name=name)
 
 
 def _record_type(kind: str) -> Any:
@@ -85,8 +116,15 @@ def decode(node: Any, read_array: Callable[[int], NDArray[Any]]) -> Any:
         case {"dict": pairs}:
             return dict(inner(pairs))
         case {"table": parts}:
-            columns, labels, name = inner(parts)
-            return pd.DataFrame(columns, pd.Index(labels, name=name))
+            return pd.DataFrame(*inner(parts))
+        case {"range": parts}:
+            *bounds, name = inner(parts)
+            return pd.RangeIndex(*bounds, name=name)
+        case {"index": parts}:
+            levels = [_decode_level(*level) for level in inner(parts)]
+            return levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
+        case {"date": text}:
+            return date.fromisoformat(text)
         case dict():
             raise ValueError("an unknown kind of value")
     return node

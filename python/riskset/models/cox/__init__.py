@@ -1,5 +1,5 @@
 """The Cox proportional hazards model."""
 
-from riskset.models.cox.fit import CoxFit, coxph
+from riskset.models.cox.fit import CoxFit, anova, coxph
 
-__all__ = ["CoxFit", "coxph"]
+__all__ = ["CoxFit", "anova", "coxph"]

@@ -1,27 +1,37 @@
 """`coxph` and its fit."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import pandas as pd
 
 from riskset.arguments import check_choice
 from riskset.arrays import Covariates, Floats
 from riskset.errors import RisksetError, warn
 from riskset.formula import ModelFrame, model_frame
 from riskset.inference.coefficients import Coefficients, Status, warn_of_infinite
-from riskset.inference.curves import Curves
+from riskset.inference.curves import Curves, relative_risk
 from riskset.inference.quadratic import ChiSquare, quadratic_form
 from riskset.inference.replicates import Replicates
 from riskset.inference.resampling import Multipliers, Resampling, weights_are_counts
 from riskset.inference.spread import Spread
+from riskset.inference.tables import baseline_table
 from riskset.metrics.concordance import Concordance, concordance
+from riskset.models.cox import nested, residuals
 from riskset.models.cox.estimate import CoxEstimate
 from riskset.models.cox.hazards import TIES
+from riskset.models.cox.proportionality import ProportionalityTest
 from riskset.models.fit import Fit
 from riskset.report.chi_square import chi_square_cells
+from riskset.report.plots import curves as curve_plots
 from riskset.report.summary import Commentary
 from riskset.threads import one_blas_thread
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MOST_COEFFICIENTS = 5000
 
@@ -53,6 +63,63 @@ class CoxFit(Fit):
         return self._cached(
             "concordance", lambda: concordance(sample, self._linear_predictor(sample))
         )
+
+    @one_blas_thread()
+    def residuals(self, type: str = "martingale", weighted: bool | None = None) -> Any:
+        """R's residuals: a Series for "martingale" and "deviance", else a column a coefficient.
+
+        "score", "dfbeta", "dfbetas" and "partial" (by term) have the kept rows; "schoenfeld" and
+        "scaledsch" have the events, by time. As in R, only the dfbetas are weighted by default.
+
+        >>> import riskset as rs
+        >>> fit = rs.coxph("Surv(time, status) ~ age + sex", rs.datasets.load("lung"))
+        >>> fit.residuals("schoenfeld").shape
+        (165, 2)
+        """
+        return residuals.table(self._rows("residuals"), self.estimate, type, weighted)
+
+    def basehaz(self, centered: bool = True) -> pd.DataFrame:
+        """The cumulative `hazard` at every observed `time`, at the design's centre or else at 0."""
+        sample, hazards = self._rows("basehaz").sample, self.estimate.hazards
+        strata, labels = sample.stratum_codes, self.design.strata_labels
+        distinct = (np.diff(sample.time, prepend=np.nan) != 0) | (np.diff(strata, prepend=-1) != 0)
+        time, strata = sample.time[distinct], strata[distinct]
+        hazard = hazards.baseline.cumhaz[hazards.baseline.locate(strata, time[:, None])[:, 0]]
+        if not centered:
+            hazard *= relative_risk(-(self.design.centre[None] @ hazards.coef))
+        table = pd.DataFrame({"hazard": hazard, "time": time})
+        if labels:
+            table["strata"] = pd.Categorical.from_codes(strata, pd.Index(labels))
+        return table
+
+    def plot_baseline(self, ax: Axes | None = None, *, cumulative: bool = False) -> Axes:
+        """The smoothed or the cumulative baseline hazard, at the design's centre."""
+        table = baseline_table(self.estimate.hazards.baseline, self.design.strata_labels)
+        return curve_plots.baseline(table, cumulative, ax)
+
+    @one_blas_thread()
+    def zph(self, transform: str = "km", terms: bool = True) -> ProportionalityTest:
+        """Score tests of proportional hazards, by term (or coefficient) and overall, as R's cox.zph.
+
+        `transform` is the scale on which an effect may drift: "km", "rank", "identity" or "log".
+
+        >>> import riskset as rs
+        >>> fit = rs.coxph("Surv(time, status) ~ age + sex", rs.datasets.load("lung"))
+        >>> fit.zph().table["p"].round(2).to_dict()
+        {'age': 0.65, 'sex': 0.11, 'GLOBAL': 0.25}
+        """
+        return ProportionalityTest.of(self._rows("zph"), self.estimate, transform, terms)
+
+    @one_blas_thread()
+    def anova(self) -> pd.DataFrame:
+        """Each term tested as it joins those before it: by likelihood ratio, or if robust by Wald.
+
+        >>> import riskset as rs
+        >>> fit = rs.coxph("Surv(time, status) ~ age + sex", rs.datasets.load("lung"))
+        >>> fit.anova()["chisq"].round(2).to_dict()
+        {'NULL': nan, 'age': 4.24, 'sex': 9.88}
+        """
+        return nested.by_term(self._rows("anova"), self.estimate, self.robust)
 
     @property
     def _title(self) -> str:
@@ -191,3 +258,23 @@ def coxph(
         warn("coxph did not converge. Check for extreme covariate values or too many terms.")
     robust = not weights_are_counts(sample) if robust is None else robust
     return CoxFit.of(frame, estimate, robust, resampling)
+
+
+@one_blas_thread()
+def anova(*fits: CoxFit) -> pd.DataFrame:
+    """Each Cox fit tested against the one before it, which must be nested and on the same rows.
+
+    The test is by likelihood ratio, or by Wald if the larger fit is robust. One fit alone is
+    tested term by term.
+
+    >>> import riskset as rs
+    >>> lung = rs.datasets.load("lung")
+    >>> small, large = (rs.coxph(f"Surv(time, status) ~ {x}", lung) for x in ("age", "age + sex"))
+    >>> rs.anova(small, large)["df"].tolist()
+    [nan, 1.0]
+    """
+    if not fits or not all(isinstance(fit, CoxFit) for fit in fits):
+        raise RisksetError("anova takes coxph fits. Compare others with rs.cross_validate.")
+    if len(fits) == 1:
+        return fits[0].anova()
+    return nested.between([(fit._rows("anova"), fit.estimate, fit.robust) for fit in fits])

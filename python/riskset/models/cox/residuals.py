@@ -1,10 +1,27 @@
-"""The residuals of a Cox fit, as R defines them. Rows are in the sample's order."""
+"""The residuals of a Cox fit, as R defines them."""
+
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from riskset._core import cox
+from riskset.arguments import check_choice
 from riskset.arrays import Flags, Floats, Sample
+from riskset.formula import ModelFrame
 from riskset.inference.baseline import risk_sets
+from riskset.models.cox.estimate import CoxEstimate
+
+_TYPES = (
+    "martingale",
+    "deviance",
+    "score",
+    "schoenfeld",
+    "scaledsch",
+    "dfbeta",
+    "dfbetas",
+    "partial",
+)
 
 
 def deviance_residuals(event: Flags, martingale: Floats) -> Floats:
@@ -13,9 +30,52 @@ def deviance_residuals(event: Flags, martingale: Floats) -> Floats:
     return np.sign(martingale) * np.sqrt(np.maximum(-2 * (martingale + logs), 0))
 
 
-def schoenfeld_residuals(sample: Sample, likelihood: cox.Likelihood, x: Floats) -> Floats:
+def schoenfeld_residuals(sample: Sample, likelihood: cox.Likelihood) -> Floats:
     """A row for each event: its covariates less their mean over its risk set."""
     knots = risk_sets(sample).last[sample.event] - 1
-    residuals = x[sample.event]
-    residuals -= likelihood.event_means(x)[knots]
+    residuals = sample.x.compress(sample.event, axis=0)
+    residuals -= likelihood.event_means(sample.x).take(knots, axis=0)
     return residuals
+
+
+def model_covariance(estimate: CoxEstimate) -> Floats:
+    """Of all the columns, with 0 for the aliased ones."""
+    covariance = np.zeros((len(estimate.status),) * 2)
+    covariance[np.ix_(estimate.columns, estimate.columns)] = estimate.inverse_information
+    return covariance
+
+
+def table(frame: ModelFrame, estimate: CoxEstimate, kind: str, weighted: bool | None) -> Any:
+    kind = check_choice("type", {"scaled_schoenfeld": "scaledsch"}.get(str(kind), kind), _TYPES)
+    sample, names, coef = frame.sample, list(frame.design.names), estimate.hazards.coef
+    likelihood, weights = estimate.hazards.likelihood(sample), sample.case_weights
+    weighted = kind.startswith("dfbeta") if weighted is None else weighted
+    if kind in ("schoenfeld", "scaledsch"):
+        values = schoenfeld_residuals(sample, likelihood)
+        if weighted:
+            values *= weights[sample.event, None]
+        if kind == "scaledsch":
+            values = values @ model_covariance(estimate) * len(values) + coef
+        return pd.DataFrame(
+            values, pd.Index(sample.time[sample.event], name="time"), names, copy=False
+        )
+    if kind in ("martingale", "deviance", "partial"):
+        values = likelihood.gradient() / weights
+        if kind == "deviance":
+            values = deviance_residuals(sample.event, values)
+        if weighted:
+            values *= weights
+        if kind != "partial":
+            return pd.Series(sample.in_input_order(values), frame.index, name=kind, copy=False)
+        names = list(frame.design.terms)
+        parts = [sample.x[:, span] @ coef[span] for span in frame.design.terms.values()]
+        values = (values + np.reshape(parts, (len(names), len(sample)))).T
+    else:
+        values = likelihood.score_residuals(sample.x)
+        if not weighted and sample.weights is not None:
+            values /= weights[:, None]
+        if kind != "score":
+            covariance = model_covariance(estimate)
+            scale = np.sqrt(np.diag(covariance)) if kind == "dfbetas" else np.ones(len(coef))
+            values = values @ (covariance / np.where(scale > 0, scale, np.nan))
+    return pd.DataFrame(sample.in_input_order(values), frame.index, names, copy=False)

@@ -70,6 +70,7 @@ class NetworkFit(Fit):
     event_times: Floats
 
     methods = ("bootstrap", "perturbation")
+    _plots_intervals = False
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -137,7 +138,7 @@ class NetworkFit(Fit):
             *self._design_notes(),
         ]
         scores = Table(labels, decimal_cells(table), "Validation")
-        return TablePage(table, [self._heading(), lines, scores, notes])
+        return TablePage(table, partial(list, [self._heading(), lines, scores, notes]))
 
     def _coefficients(self, method: str) -> NoReturn:
         raise RisksetError(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ from riskset.inference.quadratic import ChiSquare, chi_square_table
 from riskset.inference.replicates import Replicates
 from riskset.inference.resampling import Multipliers, Resampling, weights_are_counts
 from riskset.inference.spread import Spread, SumSpread
+from riskset.inference.tables import baseline_table
 from riskset.models.cox.estimate import CoxEstimate
 from riskset.models.cox.fit import CoxFit
 from riskset.models.cox.residuals import deviance_residuals
@@ -30,8 +31,12 @@ from riskset.models.extended_hazard.effects import LinearEffects
 from riskset.models.extended_hazard.estimate import Search, Solution
 from riskset.models.extended_hazard.score import Score
 from riskset.models.fit import Fit
+from riskset.report.plots import curves as curve_plots
 from riskset.report.summary import Commentary
 from riskset.threads import one_blas_thread
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MOST_COEFFICIENTS = 500
 _TITLES = {
@@ -51,6 +56,7 @@ class ExtendedHazardFit(Fit):
     cox: CoxEstimate
     solution: Solution
     effects: LinearEffects
+    event_times: Floats
 
     @property
     def bandwidth(self) -> float:
@@ -102,8 +108,12 @@ class ExtendedHazardFit(Fit):
         return pd.Series(sample.in_input_order(values), frame.index, name=type)
 
     def basehaz(self) -> pd.DataFrame:
-        """The cumulative (`hazard`) and smoothed (`rate`) baseline, at the events' mean covariates."""
-        return self._baseline_table(self.effects.baseline, with_rate=True)
+        """The cumulative (`hazard`) and smoothed (`rate`) baseline, at the events' mean of x."""
+        return baseline_table(self.effects.baseline, self.design.strata_labels)
+
+    def plot_baseline(self, ax: Axes | None = None, *, cumulative: bool = False) -> Axes:
+        """The smoothed or the cumulative baseline hazard."""
+        return curve_plots.baseline(self.basehaz(), cumulative, ax)
 
     @property
     def _title(self) -> str:
@@ -122,7 +132,7 @@ class ExtendedHazardFit(Fit):
 
     @property
     def _ratio_name(self) -> str:
-        return {"eh": "exp(coef)", "aft": "Time ratio", "ah": "Speed ratio"}[self.model]
+        return {"eh": "Exp(coef)", "aft": "Time ratio", "ah": "Speed ratio"}[self.model]
 
     @property
     def _reported(self) -> Indices:
@@ -132,6 +142,14 @@ class ExtendedHazardFit(Fit):
     @property
     def _has_intervals(self) -> bool:
         return self.estimator == "score" or self.model == "aft"
+
+    @property
+    def _plots_intervals(self) -> bool:
+        return self._has_intervals
+
+    @property
+    def _event_times(self) -> Floats:
+        return self.event_times
 
     def _linear_predictor(self, rows: Covariates) -> Floats:
         return rows.x @ (self.effects.coef.T if self.model == "eh" else self.effects.coef[0])
@@ -282,6 +300,7 @@ class ExtendedHazardFit(Fit):
             bandwidth_rule=bandwidth,
             cox=cox,
             solution=solution,
+            event_times=np.unique(sample.time[sample.event]),
             effects=LinearEffects.of(
                 sample, coef, on_events @ sample.x / on_events.sum(), n_strata
             ),

@@ -61,6 +61,7 @@ class PathFit(Fit):
     hazards: ProportionalHazards | None
 
     methods = ("penalized",)
+    _plots_intervals = False
 
     @property
     def path(self) -> pd.DataFrame:

@@ -1,0 +1,69 @@
+"""Linear combinations of coefficients."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskset.arrays import Floats
+from riskset.errors import RisksetError
+from riskset.inference.coefficients import Coefficients, Status
+from riskset.inference.quadratic import ChiSquare, quadratic_form
+from riskset.phrases import listed
+
+
+def _multipliers(given: Any, index: "pd.Index[Any]") -> pd.DataFrame:
+    if isinstance(given, Mapping) and all(isinstance(row, Mapping) for row in given.values()):
+        table = pd.DataFrame(list(given.values()), list(given))
+    elif isinstance(given, Mapping | pd.Series):
+        table = pd.DataFrame([dict(given)])
+    elif isinstance(given, pd.DataFrame) or all(isinstance(row, Mapping) for row in given):
+        table = pd.DataFrame(given)
+    else:
+        table = pd.DataFrame(np.atleast_2d(given), columns=index)
+    return table.astype(float).fillna(0)
+
+
+def _label(row: Floats, index: "pd.Index[Any]") -> str:
+    parts = (
+        f"{'-' if row[j] < 0 else '+'} {'' if abs(row[j]) == 1 else f'{abs(row[j]):g} * '}"
+        + (": ".join(index[j]) if index.nlevels > 1 else index[j])
+        for j in sorted(np.flatnonzero(row), key=lambda j: row[j] < 0)
+    )
+    return " ".join(parts).removeprefix("+ ")
+
+
+def combine(
+    coefficients: Coefficients, index: "pd.Index[Any]", given: Any
+) -> tuple[Coefficients, "pd.Index[Any]", ChiSquare]:
+    """The combinations as coefficients, their names, and the test that all are 0."""
+    try:
+        table = _multipliers(given, index)
+    except (TypeError, ValueError):
+        table = pd.DataFrame()
+    if table.empty or not np.isfinite(table.to_numpy()).all() or not table.any(axis=1).all():
+        raise RisksetError(
+            f"Give a combination as {{coefficient: multiplier}}, or as {len(index):,} numbers."
+        )
+    if unknown := [str(name) for name in table.columns if name not in index.to_flat_index()]:
+        raise RisksetError(
+            f"No coefficient is named {listed(unknown)}: see {listed(map(str, index))}."
+        )
+    matrix = np.zeros((len(table), len(index)))
+    matrix[:, [index.get_loc(name) for name in table.columns]] = table.to_numpy()
+    known = (coefficients.status == Status.ESTIMATED) & np.isfinite(coefficients.se)
+    if (lacking := matrix.any(axis=0) & ~known).any() or coefficients.covariance is None:
+        raise RisksetError(
+            f"There is no finite covariance for {listed(map(str, index[lacking])) or 'this table'}, "
+            "so the combination cannot be tested. Leave out what the summary has no interval for."
+        )
+    used = matrix[:, known]
+    estimate, covariance = (
+        used @ coefficients.estimate[known],
+        used @ coefficients.covariance @ used.T,
+    )
+    is_named = not isinstance(table.index, pd.RangeIndex)
+    labels = pd.Index(map(str, table.index) if is_named else (_label(row, index) for row in matrix))
+    test = ChiSquare(quadratic_form(estimate, covariance), int(np.linalg.matrix_rank(used)))
+    return Coefficients.of(estimate, np.zeros(len(table), np.int8), covariance), labels, test

@@ -1,0 +1,163 @@
+"""Kaplan-Meier, Nelson-Aalen and Aalen-Johansen curves with their spread. Groups are strata.
+
+Each is held as the cumulative hazard −log S, so that intervals and bands are a regression's.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from riskset._core import cox
+from riskset.arrays import Covariates, Floats, Sample
+from riskset.inference.asymptotic import AsymptoticSpread
+from riskset.inference.baseline import Baseline, risk_sets
+from riskset.inference.curves import ScaledCurves
+from riskset.inference.noise import IndependentNoise, InfluenceNoise, Noise
+from riskset.inference.resampling import Resampling, weights_are_counts
+from riskset.inference.spread import Spread
+
+EXHAUSTED = 800.0
+"""The jump that takes a curve to 0: its exponential is 0 in floating point."""
+
+
+def group_curves(baseline: Baseline, rows: Covariates) -> ScaledCurves:
+    return ScaledCurves(baseline, np.ones(len(rows)), rows.strata)
+
+
+def _ratio(numerator: Floats, denominator: Floats) -> Floats:
+    return np.divide(numerator, denominator, out=np.zeros(len(denominator)), where=denominator > 0)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _GroupSpread(AsymptoticSpread):
+    """As in R, a curve that has reached 0 has no standard error."""
+
+    def variance(self, rows: Covariates, times: Floats) -> Floats:
+        steps = self.curves(rows).steps(times)
+        exhausted = self.noise.baseline.cumhaz[steps] >= EXHAUSTED
+        return np.where(exhausted, np.nan, super().variance(rows, times))
+
+
+@dataclass(frozen=True, eq=False)
+class _IncidenceSpread(Spread):
+    """Of −log(1 − F), where the error of the incidence F is first − F · second."""
+
+    baseline: Baseline
+    first: AsymptoticSpread
+    second: AsymptoticSpread
+    both: AsymptoticSpread
+
+    def _factors(self, rows: Covariates, times: Floats) -> tuple[Floats, Floats]:
+        cumhaz = np.minimum(group_curves(self.baseline, rows).held_cumhaz(times), 30)
+        return np.exp(cumhaz), -np.expm1(cumhaz)
+
+    def variance(self, rows: Covariates, times: Floats) -> Floats:
+        a, b = self._factors(rows, times)
+        first, second, both = (
+            s.variance(rows, times) for s in (self.first, self.second, self.both)
+        )
+        return np.maximum(a * a * first + a * b * (both - first - second) + b * b * second, 0)
+
+    def deviations(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
+        a, b = self._factors(rows, times)
+        pairs = zip(
+            self.first.deviations(rows, times), self.second.deviations(rows, times), strict=True
+        )
+        return (a * first + b * second for first, second in pairs)
+
+    def loadings(self, rows: Covariates, times: Floats, weights: Floats, pooled: bool) -> Floats:
+        a, b = self._factors(rows, times)
+        first = self.first.loadings(rows, times, weights * a, pooled)
+        return first + self.second.loadings(rows, times, weights * b, pooled)
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    sample: Sample
+    resampling: Resampling
+    n_groups: int
+
+    @cached_property
+    def _sets(self) -> cox.RiskSets:
+        return risk_sets(self.sample)
+
+    @cached_property
+    def _at_risk(self) -> Floats:
+        return self._sets.sum_at_risk(self.sample.case_weights[:, None])[:, 0]
+
+    @cached_property
+    def nelson_aalen(self) -> Baseline:
+        counts = Baseline.on(self.sample, self._sets, self._at_risk, self.n_groups)
+        return replace(counts, jumps=counts.events / self._at_risk)
+
+    @cached_property
+    def _per_survivor(self) -> Floats:
+        left = self._at_risk - self.nelson_aalen.events
+        return _ratio(np.ones(len(left)), np.where(left > 1e-12 * self._at_risk, left, 0))
+
+    @cached_property
+    def kaplan_meier(self) -> Baseline:
+        jumps = np.log1p(self.nelson_aalen.events * self._per_survivor)
+        return replace(self.nelson_aalen, jumps=np.where(self._per_survivor > 0, jumps, EXHAUSTED))
+
+    def _by_row(self, by_knot: Floats) -> Floats:
+        """The value at each row's own event; 0 if it has none."""
+        return by_knot[self._sets.last - 1] * self.sample.event
+
+    def _spread(
+        self, baseline: Baseline, own: Floats, compensator: Floats, robust: bool
+    ) -> AsymptoticSpread:
+        """A row's event moves its jump by `own`, and its time at risk each jump by −`compensator`."""
+        sample = self.sample
+        noise: Noise
+        if robust:
+            weights = sample.case_weights ** (0.5 if weights_are_counts(sample) else 1)
+            units = len(sample) if sample.cluster is None else int(sample.cluster.max()) + 1
+            noise = InfluenceNoise(
+                baseline=baseline,
+                sets=self._sets,
+                own=own * weights,
+                exposure=weights,
+                compensator=compensator,
+                influence=np.zeros((units, 0)),
+                cluster=sample.cluster,
+                strata=sample.strata,
+            )
+        else:
+            noise = IndependentNoise(
+                baseline=baseline, jump_variance=compensator, covariance=np.eye(0)
+            )
+        return _GroupSpread(
+            curves=partial(group_curves, baseline),
+            noise=noise,
+            jump_slopes=np.zeros((len(compensator), 0)),
+            risk_gradient=lambda rows: rows.x,
+            resampling=self.resampling,
+        )
+
+    def spread(self, product_limit: bool) -> Spread:
+        """Greenwood's variance or Aalen's; the infinitesimal jackknife if the data need it."""
+        baseline = self.kaplan_meier if product_limit else self.nelson_aalen
+        slope = self._per_survivor if product_limit else 1 / self._at_risk
+        compensator, robust = slope * self.nelson_aalen.jumps, not weights_are_counts(self.sample)
+        return self._spread(baseline, self._by_row(slope) if robust else slope, compensator, robust)
+
+    def incidence(self, cause: int) -> tuple[Baseline, Spread]:
+        """Of the curve 1 − F for one cause."""
+        sample, hazard, slope = self.sample, self.nelson_aalen, self._per_survivor
+        is_cause = sample.cause == cause
+        events = np.add.reduceat(sample.case_weights * is_cause, self._sets.knot_rows)
+        per_event = np.exp(-self.kaplan_meier.cumhaz[hazard.previous_steps]) / self._at_risk
+        incidence = hazard.accumulate(per_event * events)
+        cumhaz = -np.log1p(-np.minimum(incidence, 1 - 2.0**-53))
+        baseline = replace(hazard, jumps=cumhaz[1:] - cumhaz[hazard.previous_steps], events=events)
+        first = (
+            self._by_row(per_event) * is_cause + self._by_row(incidence[1:] * slope),
+            per_event * events / self._at_risk + incidence[1:] * slope * hazard.jumps,
+        )
+        second = self._by_row(slope), slope * hazard.jumps
+        both = first[0] + second[0], first[1] + second[1]
+        spreads = (self._spread(baseline, *part, robust=True) for part in (first, second, both))
+        return baseline, _IncidenceSpread(baseline, *spreads)

@@ -1,0 +1,375 @@
+"""`survfit` and its curves."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from riskset.arguments import check_choice, check_level, check_result_size, check_times
+from riskset.arrays import Codes, Covariates, Floats, Sample
+from riskset.errors import RisksetError, warn
+from riskset.formula import group_frame
+from riskset.formula.syntax import parse
+from riskset.inference.baseline import Baseline
+from riskset.inference.coefficients import critical_value
+from riskset.inference.intervals import TRANSFORMS, Intervals, survival_intervals, survival_limits
+from riskset.inference.resampling import Resampling
+from riskset.inference.spread import Spread
+from riskset.inference.standardise import Cohorts, standardise
+from riskset.inference.tables import CurveQuestion, contrast_table
+from riskset.models.nonparametric.counts import counts_at
+from riskset.models.nonparametric.estimates import EXHAUSTED, Estimates, group_curves
+from riskset.phrases import counted, listed
+from riskset.report import curves as pages
+from riskset.report.page import Block, Page, TablePage
+from riskset.report.plots import curves as plots
+from riskset.storage import Saveable
+from riskset.threads import one_blas_thread
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def _rows_of(groups: Codes) -> Covariates:
+    return Covariates(x=np.empty((len(groups), 0)), strata=groups)
+
+
+def _as_incidence(free: Intervals, level: float, transform: str, band: bool) -> Intervals:
+    """From the intervals of 1 − F. Pointwise limits transform F itself, as R's do."""
+    incidence = 1 - free.estimate
+    if band:
+        return Intervals(incidence, free.se, 1 - free.upper, 1 - free.lower)
+    positive, z = np.maximum(incidence, 1e-300), critical_value(level)
+    limits = survival_limits(-np.log(positive), free.se / positive, z, z, transform)
+    return Intervals(incidence, free.se, *(np.where(incidence == 0, 0, end) for end in limits[2:]))
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SurvivalCurves(Page, Saveable):
+    """The result of `survfit`. Limits are on the log-log scale unless `transform` says otherwise."""
+
+    formula: str
+    groups: tuple[str, ...]
+    causes: tuple[str, ...]
+    """With competing risks: the label of censoring, and then those of the events."""
+    n: int
+    n_events: int
+    n_dropped: int
+    notes: tuple[str, ...]
+    stype: int
+    resampling: Resampling
+    baseline: Baseline
+    sample: Sample | None
+    kept_tables: tuple[pd.DataFrame, pd.DataFrame] | None = None
+    """`table` and the default summary's, in a fit that no longer has its rows."""
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """By group: the numbers of rows and events, and the median with its 95% limits."""
+        if self.kept_tables:
+            return self.kept_tables[0].copy()
+        sample, count = self._estimates.sample, len(self.groups)
+        median = self.confint("quantile").set_index("group")
+        strata, weights = sample.stratum_codes, sample.case_weights
+        table = pd.DataFrame({"n": np.bincount(strata, weights, count)}, median.index)
+        table["events"] = np.bincount(strata, weights * sample.event, count)
+        for number, cause in enumerate(self.causes[1:], 1):
+            table[f"events: {cause}"] = np.bincount(
+                strata, weights * (sample.cause == number), count
+            )
+        return table.assign(median=median["estimate"], lower=median["lower"], upper=median["upper"])
+
+    @one_blas_thread()
+    def summary(
+        self, times: ArrayLike | None = None, level: float = 0.95, transform: str = "log-log"
+    ) -> TablePage:
+        """The life table at `times` (default: each group's event times), in `.table`.
+
+        It has the numbers at risk, survival and the Nelson-Aalen `cumhaz`; with competing risks,
+        each `cause`'s cumulative incidence.
+
+        >>> import riskset as rs
+        >>> fit = rs.survfit("Surv(time, status) ~ sex", rs.datasets.load("lung"))
+        >>> fit.summary(times=[365]).table[["group", "n_risk", "estimate"]].round(3)
+           group  n_risk  estimate
+        0  sex=1    35.0     0.336
+        1  sex=2    30.0     0.526
+        """
+        level, transform = check_level(level), check_choice("transform", transform, TRANSFORMS)
+        if self.kept_tables and (times, level, transform) == (None, 0.95, "log-log"):
+            table = self.kept_tables[1].astype({"group": pd.CategoricalDtype(list(self.groups))})
+        elif times is None:
+            table = self._life_table(self.baseline.strata, self.baseline.times, level, transform)
+        else:
+            points, codes = np.unique(check_times(times)), self._all.stratum_codes
+            check_result_size(len(codes), 10 * len(points))
+            table = self._life_table(
+                codes.repeat(len(points)), np.tile(points, len(codes)), level, transform
+            )
+        return TablePage(table, partial(pages.life_table, self._heading(), table, level))
+
+    @one_blas_thread()
+    def confint(
+        self,
+        what: str | None = None,
+        *,
+        times: ArrayLike | None = None,
+        probs: ArrayLike | None = None,
+        level: float = 0.95,
+        band: bool = False,
+        transform: str = "log-log",
+    ) -> pd.DataFrame:
+        """Intervals by `group` for "survival", "cumhaz", "rmst", "quantile" or "incidence".
+
+        With competing risks the default is "incidence", by `cause`, and the others concern being
+        free of every event. `times` defaults to the event times. `band=True` makes the limits hold
+        at once over all of [min(times), max(times)].
+
+        >>> import riskset as rs
+        >>> fit = rs.survfit("Surv(time, status) ~ sex", rs.datasets.load("lung"))
+        >>> fit.confint("quantile", probs=0.5)[["group", "estimate", "lower", "upper"]]
+           group  estimate  lower  upper
+        0  sex=1     270.0  210.0  306.0
+        1  sex=2     426.0  345.0  524.0
+        """
+        what = self._quantity(what, ("survival", "cumhaz", "rmst", "quantile"))
+        asked = what if what in ("rmst", "quantile") else "survival"
+        if times is None and asked == "survival":
+            times = np.unique(self.baseline.times)
+        question = CurveQuestion.of(asked, times, probs, level, transform, band)
+        labels, tables = pd.Index(self.groups), {}
+        for cause, (baseline, spread) in self._curves(what).items():
+            table = question.table(
+                group_curves(baseline, self._all), spread, self._all, labels, label_name="group"
+            )
+            values = Intervals(*table[list(Intervals._fields)].to_numpy().T)
+            if what == "incidence":
+                values = _as_incidence(values, question.level, transform, band)
+            elif what == "cumhaz":
+                with np.errstate(divide="ignore"):
+                    ends = 0 - np.log([values.estimate, values.upper, values.lower])
+                values = Intervals(ends[0], values.se / values.estimate, ends[1], ends[2])
+            tables[cause] = table.assign(**values._asdict())
+        return _stacked(tables)
+
+    @one_blas_thread()
+    def contrast(
+        self,
+        variable: str | None = None,
+        what: str | None = None,
+        *,
+        times: ArrayLike | None = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """Each group's "survival", "rmst" or "incidence" less the first group's.
+
+        `variable`, if given, must be the one that makes the groups.
+
+        >>> import riskset as rs
+        >>> fit = rs.survfit("Surv(time, status) ~ sex", rs.datasets.load("lung"))
+        >>> fit.contrast("sex", "rmst", times=365)["difference"].round(1).tolist()
+        [0.0, 56.0]
+        """
+        right = parse(self.formula)[1]
+        if what is None and variable in {"survival", "rmst", "incidence"} - {*right.columns()}:
+            variable, what = None, variable
+        if len(self.groups) < 2 or (
+            variable not in (None, right.text) and {variable} != {*right.columns()}
+        ):
+            raise RisksetError(
+                f"contrast compares this fit's groups: {listed(self.groups)}. Leave out the "
+                "variable, or fit curves by that variable alone."
+            )
+        if times is None:
+            raise RisksetError("contrast needs times=, such as times=[180, 365].")
+        what, points = self._quantity(what, ("survival", "rmst")), np.sort(check_times(times))
+        rows = [_rows_of(code) for code in self._all.stratum_codes[:, None]]
+        cohorts, tables = Cohorts(levels=self.groups, rows=rows, weights=np.ones(1)), {}
+        for cause, (baseline, spread) in self._curves(what).items():
+            asked = "rmst" if what == "rmst" else "survival"
+            curves = partial(group_curves, baseline)
+            own, gaps = standardise(curves, spread, cohorts, asked, points, check_level(level))
+            if what == "incidence":
+                own = _as_incidence(own, level, "log-log", band=False)
+                gaps = Intervals(0 - gaps.estimate, gaps.se, -gaps.upper, -gaps.lower)
+            tables[cause] = contrast_table(self.groups, points, own, gaps)
+        return _stacked(tables)
+
+    def predict(self, times: ArrayLike) -> pd.DataFrame:
+        """Survival, with a row for each group and a column for each time."""
+        points = check_times(times)
+        check_result_size(len(self.groups), len(points))
+        values = group_curves(self.baseline, self._all).survival(points[None])
+        return pd.DataFrame(
+            values, pd.Index(self.groups, name="group"), pd.Index(points, name="time")
+        )
+
+    def plot(
+        self,
+        ax: Axes | None = None,
+        *,
+        interval: bool = True,
+        band: bool = False,
+        level: float = 0.95,
+        censor_marks: bool = True,
+        at_risk: bool = True,
+        times: ArrayLike | None = None,
+    ) -> Axes:
+        """The curves, with censor marks and the numbers at risk at the ticks, which `times` sets."""
+        sample, count = self._estimates.sample, len(self.groups)
+        plots.check_count(count * max(len(self.causes) - 1, 1))
+        grid = plots.thinned(
+            np.unique(sample.time), self.baseline.horizons, self.baseline.origins.min()
+        )
+        table = self.confint(times=grid, level=level, band=band)
+        table = table if interval or band else table.drop(columns=["lower", "upper"])
+        parts = [table[first : first + len(grid)] for first in range(0, len(table), len(grid))]
+        names = [
+            ", ".join(part.iloc[0].filter(["group"] * (count > 1) + ["cause"])) for part in parts
+        ]
+        ax = plots.steps(
+            parts, names, "Cumulative incidence" if self.causes else "Survival", level, band, ax
+        )
+        if censor_marks:
+            ends = [sample.time[~sample.event & (sample.stratum_codes == k)] for k in range(count)]
+            plots.mark_censoring(ax, parts, ends * (len(parts) // count))
+        ticks = plots.set_ticks(ax, None if times is None else np.unique(check_times(times)))
+        if at_risk:
+            codes = self._all.stratum_codes.repeat(len(ticks))
+            numbers = counts_at(sample, count, codes, np.tile(ticks, count))["n_risk"]
+            plots.at_risk(
+                ax, ticks, numbers.reshape(count, -1), self.groups, coloured=not self.causes
+            )
+        return ax
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def _all(self) -> Covariates:
+        return _rows_of(np.arange(len(self.groups), dtype=np.int32))
+
+    @cached_property
+    def _estimates(self) -> Estimates:
+        if self.sample is None:
+            raise RisksetError(
+                "This needs the rows, and the curves were saved with data=False. They keep "
+                ".table, summary() and predict(times)."
+            )
+        return Estimates(self.sample, self.resampling, len(self.groups))
+
+    def _quantity(self, what: str | None, choices: tuple[str, ...]) -> str:
+        choices = ("incidence", *choices) if self.causes else choices
+        return check_choice("what", what or choices[0], choices)
+
+    def _curves(self, what: str) -> dict[str | None, tuple[Baseline, Spread]]:
+        """By cause, or under None."""
+        estimates = self._estimates
+        if what == "incidence":
+            return {name: estimates.incidence(k) for k, name in enumerate(self.causes) if k}
+        if what == "cumhaz" or self.stype == 2:
+            return {None: (estimates.nelson_aalen, estimates.spread(product_limit=False))}
+        return {None: (self.baseline, estimates.spread(product_limit=True))}
+
+    def _life_table(
+        self, groups: Codes, times: Floats, level: float, transform: str
+    ) -> pd.DataFrame:
+        sample, rows, at, tables = self._estimates.sample, _rows_of(groups), times[:, None], {}
+        keys = {"group": pd.Categorical.from_codes(groups, pd.Index(self.groups)), "time": times}
+        for cause, (baseline, spread) in self._curves(self._quantity(None, ("survival",))).items():
+            values = survival_intervals(
+                group_curves(baseline, rows), spread, rows, at, level, transform
+            )
+            columns = counts_at(sample, len(self.groups), groups, times)
+            if cause is None:
+                hazard, its_spread = self._curves("cumhaz")[None]
+                cumhaz = group_curves(hazard, rows).cumhaz(at)
+                extra = {
+                    "cumhaz": cumhaz,
+                    "cumhaz_se": np.sqrt(its_spread.variance(rows, at)) + 0 * cumhaz,
+                }
+            else:
+                values, extra = _as_incidence(values, level, transform, band=False), {}
+                own = replace(sample, event=sample.cause == self.causes.index(cause))
+                columns["n_event"] = counts_at(own, len(self.groups), groups, times)["n_event"]
+            columns |= {name: column[:, 0] for name, column in (values._asdict() | extra).items()}
+            tables[cause] = pd.DataFrame(keys | columns, copy=False)
+        return _stacked(tables)
+
+    def _heading(self) -> list[str]:
+        title = "Kaplan-Meier" if self.stype == 1 else "Nelson-Aalen"
+        title = "Aalen-Johansen cumulative incidence" if self.causes else f"{title} survival"
+        dropped = f" ({counted(self.n_dropped, 'row')} dropped)" if self.n_dropped else ""
+        counts = f"n = {self.n:,}, number of events = {self.n_events:,}{dropped}"
+        censoring = [f"Level {self.causes[0]} is censoring."] if self.causes else []
+        return [title, " ".join(self.formula.split()), counts, *censoring, *self.notes]
+
+    def _blocks(self) -> list[Block]:
+        return [self._heading(), pages.overview(self.table)]
+
+    def _without_rows(self) -> Self:
+        return replace(self, sample=None, kept_tables=(self.table, self.summary().table))
+
+
+def _stacked(tables: dict[str | None, pd.DataFrame]) -> pd.DataFrame:
+    if None in tables:
+        return tables[None]
+    for cause, table in tables.items():
+        table.insert(1, "cause", cause)
+    return pd.concat(tables.values(), ignore_index=True)
+
+
+def survfit(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    na_action: str = "omit",
+    stype: int = 1,
+    n_resamples: int = 2000,
+    seed: int = 0,
+) -> SurvivalCurves:
+    """Survival curves for each combination of the right side's variables; `~ 1` for one curve.
+
+    `stype` is 1 for Kaplan-Meier, or 2 for exp(−Nelson-Aalen). With `Surv(time, factor(status))`,
+    whose first level is censoring, they are Aalen-Johansen cumulative incidences. The variance is
+    robust with `cluster()` or weights that are not whole numbers. The last two arguments serve bands.
+
+    >>> import riskset as rs
+    >>> rs.survfit("Surv(time, status) ~ sex", rs.datasets.load("lung")).table["median"].to_dict()
+    {'sex=1': 270.0, 'sex=2': 426.0}
+    """
+    groups = group_frame(
+        formula, data, weights=weights, na_action=na_action, fitter="survfit", separate=True
+    )
+    sample, resampling = groups.sample, Resampling(n_resamples, seed)
+    if check_choice("stype", stype, (1, 2)) == 2 and groups.causes:
+        raise RisksetError("Competing risks have the Aalen-Johansen estimate alone; drop stype=2.")
+    estimates = Estimates(sample, resampling, len(groups.labels))
+    baseline = estimates.kaplan_meier if stype == 1 else estimates.nelson_aalen
+    early = (baseline.jumps >= EXHAUSTED) & (baseline.times < baseline.horizons[baseline.strata])
+    if early.any():
+        warn(
+            f"The curve of {groups.labels[baseline.strata[early][0]]} falls to 0 at time "
+            f"{baseline.times[early][0]:g}, before later rows have entered. Start follow-up later."
+        )
+    fit = SurvivalCurves(
+        formula=formula,
+        groups=groups.labels,
+        causes=groups.causes,
+        n=len(sample),
+        n_events=int(np.count_nonzero(sample.event)),
+        n_dropped=groups.n_dropped,
+        notes=groups.notes,
+        stype=stype,
+        resampling=resampling,
+        baseline=baseline,
+        sample=sample,
+    )
+    vars(fit)["_estimates"] = estimates
+    return fit

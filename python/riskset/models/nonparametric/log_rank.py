@@ -1,0 +1,113 @@
+"""`survdiff`: the log-rank test and the G-rho family (Harrington and Fleming 1982)."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from riskset._core import cox
+from riskset.arguments import check_real, check_result_size
+from riskset.errors import RisksetError
+from riskset.formula import group_frame
+from riskset.inference.baseline import risk_sets
+from riskset.inference.noise import sum_by
+from riskset.inference.quadratic import ChiSquare
+from riskset.inference.resampling import Resampling, weights_are_counts
+from riskset.models.nonparametric.estimates import Estimates
+from riskset.report.numbers import format_column, format_count, format_p
+from riskset.report.page import Block, Page, Table
+from riskset.storage import Saveable
+from riskset.threads import one_blas_thread
+
+_MOST_GROUPS = 1000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LogRankTest(Page, Saveable):
+    """The result of `survdiff`. `table` has each group's `n`, `observed` and `expected` events."""
+
+    table: pd.DataFrame
+    chisq: float
+    df: int
+    p: float
+    n_dropped: int
+    heading: list[str]
+
+    @property
+    def n(self) -> int:
+        return round(self.table["n"].sum())
+
+    def _without_rows(self) -> Self:
+        return self
+
+    def _blocks(self) -> list[Block]:
+        cells = {"N": list(map(format_count, self.table["n"]))}
+        cells["Observed"] = list(map(format_count, self.table["observed"]))
+        cells["Expected"] = format_column(self.table["expected"])
+        result = f"Chisq = {self.chisq:.2f} on {self.df} df, p = {format_p(self.p)}"
+        return [self.heading, Table(list(self.table.index), cells), [result.replace("= <", "< ")]]
+
+
+@one_blas_thread()
+def survdiff(
+    formula: str, data: Any, *, weights: Any = None, na_action: str = "omit", rho: float = 0
+) -> LogRankTest:
+    """Test whether the groups' survival differs, within any `strata()`.
+
+    Each event time has the weight S(t−)^rho: 0 is the log-rank test, and 1 is Peto and Peto's. The
+    variance is robust with `cluster()` or weights that are not whole numbers.
+
+    >>> import riskset as rs
+    >>> test = rs.survdiff("Surv(time, status) ~ sex", rs.datasets.load("lung"))
+    >>> round(test.chisq, 2), test.df
+    (10.33, 1)
+    """
+    rho = check_real("rho", rho, -10, 10)
+    groups = group_frame(
+        formula, data, weights=weights, na_action=na_action, fitter="survdiff", separate=False
+    )
+    sample, count = groups.sample, len(groups.labels)
+    if groups.codes is None or not 2 <= count <= _MOST_GROUPS:
+        raise RisksetError(
+            f"survdiff compares from 2 groups up to the limit of {_MOST_GROUPS:,}, and the formula "
+            f"gives {count:,}. Name a grouping column, and cut() a continuous one."
+        )
+    check_result_size(len(sample), count)
+    estimates, sets = Estimates(sample, Resampling(), 1), risk_sets(sample)
+    hazard, by_time, weights = estimates.nelson_aalen, None, sample.case_weights
+    if rho:
+        by_time = np.exp(
+            -rho * np.minimum(estimates.kaplan_meier.cumhaz[hazard.previous_steps], 30)
+        )
+    null = cox.Likelihood(sets, cox.Ties.breslow, np.zeros(len(sample)), sample.weights, by_time)
+    on_events = weights * sample.event * (1 if by_time is None else by_time[sets.last - 1])
+    observed = np.bincount(groups.codes, on_events, count)
+    excess = np.bincount(groups.codes, null.gradient(), count)
+    members = np.eye(count).take(groups.codes, axis=0)
+    if weights_are_counts(sample):
+        at_risk = hazard.events / hazard.jumps
+        factor = np.maximum(at_risk - hazard.events, 0) / np.maximum(at_risk - 1, 1)
+        factor *= 1 if by_time is None else by_time**2
+        tied = cox.Likelihood(sets, cox.Ties.breslow, np.zeros(len(sample)), sample.weights, factor)
+        covariance = tied.information(members)
+    else:
+        scores = sum_by(sample.cluster, null.score_residuals(members))
+        covariance = scores.T @ scores
+    # Groups that never share a risk set with another add nothing but rounding.
+    values, vectors = np.linalg.eigh(covariance)
+    kept = values > 1e-10 * max(values[-1], 1e-3 * observed.sum() * weights.min())
+    test = ChiSquare(
+        float(((excess @ vectors[:, kept]) ** 2 / values[kept]).sum()), int(kept.sum())
+    )
+    columns = {
+        "n": np.bincount(groups.codes, weights if weights_are_counts(sample) else None, count)
+    }
+    table = pd.DataFrame(
+        columns | {"observed": observed, "expected": observed - excess},
+        pd.Index(groups.labels, name="group"),
+    )
+    title = f"G-rho test (rho = {rho:g})" if rho else "Log-rank test"
+    title += "" if weights_are_counts(sample) else ", with robust variance"
+    heading = [title, " ".join(formula.split()), *groups.notes]
+    return LogRankTest(table, test.chisq, test.df, test.p, groups.n_dropped, heading)
