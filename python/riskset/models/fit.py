@@ -262,7 +262,8 @@ class Fit(Model):
             grid = np.sort(grid)
             table = long_table("row", labels, "time", grid, estimate=curves.survival(grid[None]))
         parts = [table[k * len(grid) : (k + 1) * len(grid)] for k in range(len(labels))]
-        return curve_plots.steps(parts, list(labels), "Survival", level, band, ax)
+        names = [label if isinstance(label, str) else f"Row {label}" for label in labels]
+        return curve_plots.steps(parts, names, "Survival", level, band, ax)
 
     @property
     def _plotted_times(self) -> Floats:

@@ -24,7 +24,6 @@ from riskset.models.penalized.path import solutions
 from riskset.models.penalized.problem import Problem
 
 FOLDS = 5
-BOOST = 1.0
 _MOST_SCORED_ROWS = 20_000
 _RIDGE = 5.0  # a prior with SD 0.45 on each standardised coefficient of the linear model
 
@@ -118,7 +117,7 @@ class Validation(NamedTuple):
         curvature = 2 * (linear + networks - 2 * half)
         if not curvature > 1e-12:
             return 0.0
-        return float(np.clip(BOOST * (0.5 + (linear - networks) / (2 * curvature)), 0, 1))
+        return float(np.clip(0.5 + (linear - networks) / (2 * curvature), 0, 1))
 
 
 class Trained(NamedTuple):

@@ -13,7 +13,7 @@ from riskset.models.extended_hazard.bandwidth import check_bandwidth
 DEFAULTS: dict[str, Any] = {
     "hidden": (64, 64),
     "dropout": 0.3,
-    "learning_rate": 0.01,
+    "learning_rate": 0.003,
     "weight_decay": 0.1,
 }
 _PAPER_GRID: dict[str, Any] = {

@@ -16,8 +16,8 @@ from riskset.models.deep.network import Network, effects_of
 from riskset.models.deep.settings import NetworkSettings
 from riskset.models.extended_hazard.bandwidth import choose_bandwidth, spread, subject_weights
 
-PATIENCE = 8
-STEPS_PER_CHECK = 5
+_PATIENCE = 15
+_STEPS_PER_CHECK = 5
 _MOST_CHECKED_ROWS = 20_000
 _BOUND = 4.0  # on h1, in spreads of log time
 
@@ -158,7 +158,7 @@ def train(
 
     best = _initial(model, [z.shape[1], *settings.hidden], bound, rng)
     learner, history, best_check = _Learner(best, settings, device, rng), [(0.0, *losses(best))], 0
-    interval = max(STEPS_PER_CHECK, min(n_batches, 50))
+    interval = max(_STEPS_PER_CHECK, min(n_batches, 50))
     n_steps, threads = settings.max_epochs * n_batches, torch.get_num_threads()
     torch.set_num_threads(1)  # the networks run side by side, and results ignore the core count
     try:
@@ -175,7 +175,7 @@ def train(
                 history.append(((step + 1) / n_batches, *losses(network)))
                 if history[-1][2] < history[best_check][2] - 1e-5:
                     best, best_check = network, len(history) - 1
-                if len(history) - best_check > PATIENCE * max(1, 0.003 / settings.learning_rate):
+                if len(history) - best_check > _PATIENCE * max(1, 0.003 / settings.learning_rate):
                     break
     finally:
         torch.set_num_threads(threads)

@@ -230,7 +230,9 @@ class SurvivalCurves(Page, Saveable):
         table = table if interval or band else table.drop(columns=["lower", "upper"])
         parts = [table[first : first + len(grid)] for first in range(0, len(table), len(grid))]
         names = [
-            ", ".join(part.iloc[0].filter(["group"] * (count > 1) + ["cause"])) for part in parts
+            ", ".join(filter(None, [group * (count > 1), cause and f"cause {cause}"]))
+            for cause in self.causes[1:] or [""]
+            for group in self.groups
         ]
         ax = plots.steps(
             parts, names, "Cumulative incidence" if self.causes else "Survival", level, band, ax

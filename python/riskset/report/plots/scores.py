@@ -19,7 +19,7 @@ def calibration(table: pd.DataFrame, time: float, ax: Axes | None) -> Axes:
     ax.errorbar(table["predicted"], observed, reach, fmt="o", color=style.PALETTE[0], linewidth=1.2)
     top = min(table[["predicted", "upper"]].max().max() * 1.08 + 1e-9, 1.02)
     ax.set(xlim=(0, top), ylim=(0, top), aspect="equal")
-    style.label(ax, f"Predicted risk by time {time:g}", "Observed risk (95% interval)")
+    style.label(ax, f"Predicted risk by time {time:.4g}", "Observed risk (95% interval)")
     return ax
 
 

@@ -46,7 +46,7 @@ def cross_validation(table: pd.DataFrame, least: float, within: float, ax: Axes 
     choices = {name: at for name, at in (("lambda_min", least), ("lambda_1se", within)) if at}
     marks = [ax.axvline(at, **style.line(k + 1)) for k, at in enumerate(choices.values())]
     labels = [f"{name}: {table['n_selected'].loc[at]} selected" for name, at in choices.items()]
-    _lambda_axis(ax, "Cross-validated deviance per event (± se)")
+    _lambda_axis(ax, "Held-out deviance per event (± se)")
     style.legend(ax, marks, labels)
     return ax
 
