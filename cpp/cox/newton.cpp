@@ -27,7 +27,7 @@ class OrderedCholesky {
           row[j] = (a(i, j) - dot(row, &lower_[j * side_], j)) * inverse_pivots_[j];
         }
         const double pivot = a(i, i) - dot(row, row, i);
-        const bool usable = status[i] != Status::aliased && pivot > aliasing_tolerance * scales[i];
+        const bool usable = status[i] != Status::aliased && pivot > noise(i, pivot, scales);
         inverse_pivots_[i] = usable ? 1.0 / std::sqrt(pivot) : 0.0;
       }
     });
@@ -49,6 +49,21 @@ class OrderedCholesky {
   }
 
  private:
+  // A small column that is a difference of large ones, such as the rarest of a full set of
+  // dummies, inherits their rounding.
+  double noise(Index i, double pivot, Values scales) const {
+    double inherited = 0.0;
+    if (pivot < 1e-4 * scales[i]) {
+      std::vector<double> parts(&lower_[i * side_], &lower_[i * side_] + i);
+      for (Index j = i - 1; j >= 0; --j) {
+        parts[j] *= inverse_pivots_[j];
+        add_scaled(parts.data(), -parts[j], &lower_[j * side_], j);
+        inherited += parts[j] * parts[j] * scales[j];
+      }
+    }
+    return aliasing_tolerance * (scales[i] + inherited / 4);
+  }
+
   Index side_;
   std::vector<double> lower_, inverse_pivots_;
 };

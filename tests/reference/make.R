@@ -36,20 +36,26 @@ fit_with <- function(fitter, formula, data, weights, ...) {
 cox_answers <- function(data, formula, weights, ties) {
   fit <- fit_with(quote(coxph), formula, tables[[data]], weights, ties = ties, model = TRUE, eps = 1e-11, toler.chol = 1e-12)
   rows <- tables[[data]][as.integer(rownames(fit$model)[c(2, 9)]), ]
-  times <- unname(quantile(fit$y[fit$y[, ncol(fit$y)] == 1, ncol(fit$y) - 1], c(0.2, 0.5)))
+  times <- unname(quantile(fit$y[fit$y[, ncol(fit$y)] == 1, ncol(fit$y) - 1], c(0.2, 0.5))) + 1e-4
   robust <- !is.null(fit$naive.var)
   curves <- lapply(1:2, function(k) attempt({
     curve <- survfit(fit, rows[k, ], conf.type = "log-log")
     at <- summary(curve, times = times)
     stopifnot(length(at$surv) == 2)
-    list(survival = cbind(at$surv, at$std.err, at$lower, at$upper), median = unlist(quantile(curve, 0.5)))
+    list(survival = cbind(at$surv, at$std.err, at$lower, at$upper), 
+         # R interpolates a limit that is not monotone; riskset takes its first crossing.
+         median = I(unlist(quantile(curve, 0.5, conf.int = !is.unsorted(-curve$lower, na.rm = TRUE)))))
   }))
+  # R's own rounding can split the ties between equal rows.
+  rounded <- fit
+  rounded$linear.predictors <- round(fit$linear.predictors, 11)
+  agreement <- concordance(rounded)
   types <- c("martingale", "deviance", "score", "schoenfeld", "scaledsch", "dfbeta", "dfbetas")
   list(
     names = I(names(coef(fit))), coef = I(unname(coef(fit))), vcov = unname(vcov(fit)),
     n = fit$n, events = fit$nevent, loglik = fit$loglik[2], robust = robust,
     tests = unname(c(2 * diff(fit$loglik), fit$wald.test, fit$score, fit$rscore)),
-    concordance = unname(fit$concordance[c("concordance", "std")]),
+    concordance = unname(c(agreement$concordance, sqrt(agreement$var))),
     lp = some(fit$linear.predictors),
     residuals = sapply(types, function(type) some(residuals(fit, type)), simplify = FALSE),
     zph = sapply(c("km", "rank", "identity"), function(scale) attempt({
@@ -57,7 +63,8 @@ cox_answers <- function(data, formula, weights, ties) {
       list(terms = rownames(table), chisq = unname(table[, 1]), df = unname(table[, 2]))
     }), simplify = FALSE),
     basehaz = attempt(suppressWarnings(some(cbind(basehaz(fit)[1:2], basehaz(fit, centered = FALSE)[1])))),
-    anova = if (!robust) attempt(unname(as.matrix(anova(fit))[, 1:3])),
+    # R drops the weights from the smaller models.
+    anova = if (!robust && is.na(weights)) attempt(unname(as.matrix(anova(fit))[, 1:3])),
     times = times, curves = curves
   )
 }

@@ -103,6 +103,7 @@ def test_cox_curves(data, formula, weights, ties, r):
             # R's robust curves keep the model-based variance of the baseline; ours do not.
             kept = 1 if r["robust"] else None
             check("survival", curve.iloc[:, :kept], np.array(expected["survival"])[:, :kept])
+            kept = kept or len(expected["median"])
             check("median", median.iloc[:, :kept], expected["median"][:kept])
 
 

@@ -126,7 +126,13 @@ def _strata(call: Call) -> Value:
         if call.flag("na.group"):
             codes = np.where(factor.codes < 0, np.int32(len(factor.labels)), factor.codes)
             factor = Factor(codes, (*factor.labels, "NA"))
-        factors.append(Factor(factor.codes, tuple(prefix + x for x in factor.labels), "declared"))
+        width = 0
+        if factors and not is_short:  # R pads the later variables' levels to one width
+            width = scope.learn(
+                f"width of {node.text}", partial(max, [0, *map(len, factor.labels)])
+            )
+        labels = tuple(prefix + label.ljust(width) for label in factor.labels)
+        factors.append(Factor(factor.codes, labels, "declared"))
     return crossed(factors)
 
 

@@ -99,7 +99,8 @@ def model_frame(
     sample, order = rows.sample(None if strata is None else strata.codes)
     names, widths = column_names(model, variables)
     x = design_matrix(model, variables, tuple(widths), order, len(rows.kept))
-    centre = kernels.centre(x, sample.weights)
+    # R weights the centre of right-censored data only.
+    centre = kernels.centre(x, sample.weights if sample.start is None else None)
     _require_moderate(x, centre, names)
     offset = total_offset(model, variables)
     read = {name: scope.columns[name] for name in model.predictor_columns if name in scope.columns}

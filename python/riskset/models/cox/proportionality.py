@@ -90,6 +90,8 @@ class ProportionalityTest(Page):
         for name, span in [*spans.items(), ("GLOBAL", range(len(estimate.status)))]:
             # An effect that is seen at one time only leaves nothing but rounding here.
             own = np.flatnonzero((columns >= span.start) & (columns < span.stop))
+            if not len(own):
+                continue
             own = own[np.diag(covariance)[own] > 1e-9 * np.diag(square)[own]]
             chisq = quadratic_form(score[own], covariance[np.ix_(own, own)])
             tests[name] = ChiSquare(chisq if len(own) else np.nan, len(own))
