@@ -1,6 +1,18 @@
+import matplotlib
 import pytest
+from hypothesis import HealthCheck, settings
 
 from riskset import _core
+
+matplotlib.use("agg")
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
 
 INSTRUCTION_SETS = [
     instructions

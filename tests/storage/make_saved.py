@@ -1,0 +1,35 @@
+"""Writes a fit of each model in the current format: `python -m tests.storage.make_saved`.
+
+Run it once when the format's version rises. The folders of older versions stay as they are.
+"""
+
+import json
+from pathlib import Path
+
+from riskset.storage.schema import VERSION
+from tests.fitters import FITTERS, FORMULA, numbers, patients
+
+SAVED = Path(__file__).with_name("saved")
+
+
+def answers(fit):
+    table = fit.summary().table if hasattr(fit, "summary") else fit.table
+    return [
+        *numbers(fit).ravel().tolist(),
+        *table.select_dtypes("number").to_numpy().ravel().tolist(),
+    ]
+
+
+def main():
+    folder, expected = SAVED / str(VERSION), {}
+    folder.mkdir(parents=True)
+    for name, fitter in FITTERS.items():
+        fit = fitter(FORMULA, patients(40))
+        expected[name] = answers(fit)
+        fit.save(folder / f"{name}.riskset")
+        fit.save(folder / f"{name}.no-data.riskset", data=False)
+    (folder / "answers.json").write_text(json.dumps(expected))
+
+
+if __name__ == "__main__":
+    main()
