@@ -2,8 +2,9 @@
 
 import os
 import threading
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -17,13 +18,14 @@ def _blas_libraries() -> Any:
 
 
 class _SharedLimit:
-    """The limit is process-wide, so the first holder sets it and the last restores it."""
+    """The limit is process-wide, so the first thread to hold it sets it and the last restores it."""
 
     def __init__(self) -> None:
         self.reset()
 
     def reset(self) -> None:
-        self.lock, self.holders, self.restore = threading.Lock(), 0, ExitStack()
+        self.lock, self.depths = threading.Lock(), Counter[int]()
+        self.limiter: Any = None
 
 
 _limit = _SharedLimit()
@@ -34,14 +36,21 @@ if hasattr(os, "register_at_fork"):
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Also usable as a decorator. Holders may nest and overlap across threads."""
+    thread, depths = threading.get_ident(), _limit.depths
     with _limit.lock:
-        if _limit.holders == 0:
-            _limit.restore.enter_context(_blas_libraries().limit(limits=1))
-        _limit.holders += 1
+        if not depths:
+            _limit.limiter = _blas_libraries().limit(limits=1)
+        depths[thread] += 1
     try:
         yield
     finally:
         with _limit.lock:
-            _limit.holders = max(_limit.holders - 1, 0)
-            if _limit.holders == 0:
-                _limit.restore.close()
+            depths[thread] -= 1
+            if not depths[thread]:
+                del depths[thread]
+                # threadpoolctl heeds only the thread that last set a limit, until that thread
+                # leaves a `with`. So each leaves one, and the last one's restores the original.
+                with (
+                    _blas_libraries().limit(limits=1) if depths else _limit.limiter or nullcontext()
+                ):
+                    pass

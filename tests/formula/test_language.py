@@ -149,9 +149,36 @@ for call in (
 
 FUNCTIONS = "I log sqrt exp factor relevel cut scale poly ns bs strata cluster offset c ifelse pmin"
 FUNCTIONS += " interaction as.numeric as.character quantile mean seq round is.na as.Date Surv"
-ATOMS = ['age', 'arm', 'dose', 'flag', 'time', '.', '0', '1', '2', '3', '0.5', '1e300', 'NA', 'Inf', 'TRUE', '"a"', '""', '`a', 'b`', 'gap', 'day']
+ATOMS = [
+    "age",
+    "arm",
+    "dose",
+    "flag",
+    "time",
+    ".",
+    "0",
+    "1",
+    "2",
+    "3",
+    "0.5",
+    "1e300",
+    "NA",
+    "Inf",
+    "TRUE",
+    '"a"',
+    '""',
+    "`a",
+    "b`",
+    "gap",
+    "day",
+]
 OPERATORS = ["+", "-", "*", "/", ":", "^", "%in%", "%%", "==", "<", "&", "|", "~"]
-KEYWORDS = ["", "", "", *(f"{name}=" for name in ["df", "ref", "levels", "labels", "knots", "breaks", "raw"])]
+KEYWORDS = [
+    "",
+    "",
+    "",
+    *(f"{name}=" for name in ["df", "ref", "levels", "labels", "knots", "breaks", "raw"]),
+]
 expressions = st.recursive(
     st.sampled_from(ATOMS),
     lambda inner: st.one_of(

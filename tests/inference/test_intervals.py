@@ -50,7 +50,7 @@ def test_a_contrast_averages_predictions_and_matches_the_bootstrap_of_it_all(wha
     data, rng = patients(200), np.random.default_rng(0)
 
     def contrast(rows):
-        return rs.coxph(FORMULA, rows).contrast("arm", what, times=0.8)
+        return rs.coxph(FORMULA, rows, robust=True).contrast("arm", what, times=0.8)
 
     found, fit = contrast(data), rs.coxph(FORMULA, data)
     means = [fit.predict(data.assign(arm=arm), what, 0.8).to_numpy().mean() for arm in "abc"]

@@ -20,7 +20,7 @@ def test_a_fit_scores_as_its_matrix_does(fitter):
         rs.evaluate(matrix, test, response="Surv(time, status)"),
     )
     rows = ["antolini", "integrated_brier"]
-    assert_same(ours.table.loc[rows].values, plain.table.loc[rows], 2e-3)
+    assert_same(ours.table.loc[rows].values, plain.table.loc[rows])
     assert_same(ours.by_time["brier"], plain.by_time["brier"])
 
 

@@ -101,7 +101,7 @@ def test_numbers_at_risk_stand_under_their_ticks():
         ("coxph", lambda fit: rs.evaluate(fit, odd_data(), [0.5, 1]).plot("auc"), "AUC"),
         ("ehreg", lambda fit: fit.plot_baseline(), "Smoothed baseline hazard"),
         ("coxnet", lambda fit: fit.plot_path(), f"armb{ODD}"),
-        ("coxnet", lambda fit: fit.plot_cv(), "lambda_min: 3 selected"),
+        ("coxnet", lambda fit: fit.plot_cv(), "Held-out deviance per event (± se)"),
         ("adaptive_coxnet", lambda fit: fit.plot_votes(), f"armb{ODD}"),
         ("deepeh", lambda fit: fit.plot_history(), "Validation"),
         ("deepeh", lambda fit: fit.plot_effect("arm"), f"b{ODD}"),

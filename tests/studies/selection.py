@@ -145,7 +145,7 @@ def main():
     parser.add_argument("part", choices=["paper", "confirm", "debiased", "tuning", "crowded"])
     parser.add_argument("--sets", type=int, default=500)
     options = parser.parse_args()
-    first = {"tuning": 0, "confirm": 200_000}.get(options.part, 100_000)
+    first = {"tuning": 0, "confirm": 200_000}.get(options.part, 300_000)
     seeds = range(first, first + options.sets)
     if options.part == "paper":
         figures([*SETTINGS, (1000, 30, 0.5)], ["voting", "asymptotic", "bootstrap"], seeds)

@@ -100,7 +100,7 @@ def _events(scope: Scope, operand: Operand) -> Floats:
     pinned = scope.columns.frame.attrs.get(PINNED, {}).get(EVENT_CODE)
     code = scope.learn(EVENT_CODE, lambda: pinned or (2 if highest == 2 else 1))
     events = codes - (code - 1)
-    if (np.abs(events * (events - 1)) > 0).any():
+    if ((events != 0) & (events != 1) & (events == events)).any():
         found = np.unique(codes[~np.isnan(codes)]).tolist()
         if not scope.is_training:
             raise RisksetError(

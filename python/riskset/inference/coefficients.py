@@ -55,7 +55,7 @@ def critical_value(level: float) -> float:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Coefficients:
-    """The numbers of a coefficient table. A subclass may supply other limits than Wald's."""
+    """The numbers of a coefficient table."""
 
     estimate: Floats
     se: Floats
@@ -77,6 +77,13 @@ class Coefficients:
         return cls(
             estimate=estimate, se=se, status=status, covariance=covariance if is_matrix else None
         )
+
+    def with_se_at_least(self, se: Floats) -> Self:
+        """Where `se` is finite."""
+        assert self.covariance is not None
+        known = self.status == Status.ESTIMATED
+        extra = np.nan_to_num(np.maximum(se[known] ** 2 - self.se[known] ** 2, 0), posinf=0)
+        return self.of(self.estimate, self.status, self.covariance + np.diag(extra))
 
     def limits(self, level: float) -> tuple[Floats, Floats]:
         centre = np.where(np.isinf(self.se), 0, self.estimate)

@@ -70,17 +70,28 @@ def antolini(sample: Sample, blocks: Iterable[tuple[Floats, Floats]]) -> Score:
     return _from_counts(counts, weights)
 
 
+def ordered_antolini(sample: Sample, risk: Floats, since: float) -> Score:
+    """The same for curves that keep the order of `risk`, and are all 1 before the time `since`."""
+    is_early = sample.time < since
+    counts = _pair_counts(sample, risk, 1.0 - is_early, ROUNDING)
+    counts += _pair_counts(sample, 0 * risk, 1.0 * is_early, ROUNDING)
+    return _from_counts(counts, sample.case_weights)
+
+
 def _rank_score(sample: Sample, risk: Floats, time_weights: Floats, rounding: float) -> Score:
-    by_risk = np.argsort(risk)
-    if not len(risk) or np.isnan(risk[by_risk[-1]]):
+    if not len(risk) or np.isnan(risk).any():
         return Score.undefined(len(sample))
+    return _from_counts(_pair_counts(sample, risk, time_weights, rounding), sample.case_weights)
+
+
+def _pair_counts(sample: Sample, risk: Floats, time_weights: Floats, rounding: float) -> Floats:
+    by_risk = np.argsort(risk)
     quartiles = np.abs(risk[by_risk[[len(risk) // 4, 3 * len(risk) // 4]]])
     tolerance = rounding * quartiles[np.isfinite(quartiles)].max(initial=0.0)
-    weights = sample.case_weights
-    counts = _core.metrics.count_pairs(
+    return _core.metrics.count_pairs(
         sample.time,
         sample.event,
-        weights,
+        sample.case_weights,
         time_weights,
         sample.start,
         sample.strata,
@@ -89,7 +100,6 @@ def _rank_score(sample: Sample, risk: Floats, time_weights: Floats, rounding: fl
         None if sample.start is None else np.argsort(sample.start),
         tolerance,
     )
-    return _from_counts(counts, weights)
 
 
 def _from_counts(counts: Floats, weights: Floats) -> Score:

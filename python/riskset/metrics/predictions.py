@@ -10,7 +10,7 @@ import numpy as np
 from riskset.arrays import Floats, Sample
 from riskset.errors import RisksetError
 from riskset.inference.curves import Curves, blocks
-from riskset.metrics.concordance import antolini, harrell, uno
+from riskset.metrics.concordance import antolini, harrell, ordered_antolini, uno
 from riskset.metrics.horizon import Horizons
 from riskset.metrics.score import Score
 
@@ -35,7 +35,8 @@ class Predictions:
     survival_at: Callable[[Floats], Floats]
     """Ascending times to an (n, times) matrix."""
     risk: Callable[[], Floats]
-    never_cross: bool = False
+    ordered_from: float | None = None
+    """For curves that never cross: the time at which they leave 1."""
     steps: Floats | None = None
     """The only times at which the curves change, if they share them."""
 
@@ -53,7 +54,7 @@ class Predictions:
             times=times,
             survival_at=lambda at: curves.survival(at[None], extend=True),
             risk=lambda: curves.risk_score(times[-1]),
-            never_cross=curves.never_cross,
+            ordered_from=float(curves.knots()[0, 0]) if curves.never_cross else None,
         )
 
     @cached_property
@@ -87,8 +88,12 @@ class Predictions:
             yield edges[block.start : block.stop + 1], self.survival_at(steps[block])
 
     def score(self, name: str) -> Score:
-        if name == "harrell" or (name == "antolini" and self.never_cross):
+        if name == "harrell":
             return self._harrell
+        if name == "antolini" and self.ordered_from is not None:
+            if not self.sample.event[: np.searchsorted(self.sample.time, self.ordered_from)].any():
+                return self._harrell
+            return ordered_antolini(self.sample, self._risk, self.ordered_from)
         if self.sample.start is not None:
             return Score.undefined(len(self.sample))
         if name == "uno":

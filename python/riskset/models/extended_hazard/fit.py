@@ -32,7 +32,7 @@ from riskset.models.extended_hazard.estimate import Search, Solution
 from riskset.models.extended_hazard.score import Score
 from riskset.models.fit import Fit
 from riskset.report.plots import curves as curve_plots
-from riskset.report.summary import Commentary
+from riskset.report.summary import Commentary, Summary
 from riskset.threads import one_blas_thread
 
 if TYPE_CHECKING:
@@ -239,6 +239,12 @@ class ExtendedHazardFit(Fit):
         noise = replace(spread.noise, jump_variance=0 * self.effects.baseline.jumps)  # type: ignore[type-var]
         return replace(spread, noise=noise)
 
+    def _average_hazard_ratios(self) -> Summary:
+        frame = self._rows("summary")
+        estimate = CoxEstimate.of(frame.sample, "efron", len(frame.design.strata_labels))
+        robust = frame.sample.weights is None or not weights_are_counts(frame.sample)
+        return CoxFit.of(frame, estimate, robust, self.resampling).summary()
+
     def _comment(self, method: str) -> Commentary:
         notes = [reading.MEANINGS[self.model], reading.NO_INTERVALS]
         if self._has_intervals:
@@ -247,17 +253,8 @@ class ExtendedHazardFit(Fit):
             notes[1] = f"Standard errors and intervals: {method} ({detail})."
         below = reading.submodel_blocks(self._submodel_tests()) if self.design.names else []
         if not self.identified:
-            frame = self._rows("summary")
             below = [
-                *reading.unidentified_blocks(
-                    self.model,
-                    CoxFit.of(
-                        frame,
-                        self.cox,
-                        frame.sample.weights is None or not weights_are_counts(frame.sample),
-                        self.resampling,
-                    ).summary(),
-                ),
+                *reading.unidentified_blocks(self.model, self._average_hazard_ratios()),
                 *below,
             ]
         elif self.model == "eh" and self._has_intervals and self.design.names:
@@ -278,7 +275,7 @@ class ExtendedHazardFit(Fit):
         resampling: Resampling,
     ) -> Self:
         sample, n_strata = frame.sample, len(frame.design.strata_labels)
-        cox = CoxEstimate.of(sample, "efron", n_strata)
+        cox = CoxEstimate.of(sample, "breslow", n_strata)
         search = Search.of(sample, cox, bandwidth)
         space = search.space
         solution = (

@@ -12,7 +12,7 @@ from riskset.inference import voting
 from riskset.inference.coefficients import Status, Statuses
 from riskset.inference.quadratic import generalised_inverse
 from riskset.inference.replicates import Replicates
-from riskset.inference.resampling import Multipliers, Resampling
+from riskset.inference.resampling import Multipliers, Resampling, weights_are_counts
 from riskset.models.cox.hazards import ProportionalHazards, pick_columns
 from riskset.models.penalized.problem import Problem
 from riskset.models.penalized.tuning import Penalties
@@ -134,6 +134,17 @@ class Selection:
             return self
         penalties = replace(self.penalties, scale=self.penalties.scale * spread / own)
         return self.of(sample, problem, penalties, len(self.hazards.baseline.horizons))
+
+    def unpenalized_se(self, sample: Sample) -> Floats:
+        """What the information among the selected columns alone gives; 0 for the others."""
+        information = self.hazards.likelihood(sample).information(
+            pick_columns(sample.x, self.columns)
+        )
+        if not weights_are_counts(sample):
+            information /= sample.case_weights.mean()
+        se = np.zeros(len(self.status))
+        se[self.columns] = np.sqrt(np.diag(generalised_inverse(information)))
+        return se
 
     def influence(self, sample: Sample, problem: Problem, with_ridge: bool) -> Floats:
         """Each cluster's (or row's) first-order effect on the coefficients of `columns`."""

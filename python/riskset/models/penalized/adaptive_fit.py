@@ -116,9 +116,12 @@ class AdaptiveFit(Fit):
     def _problem(self, votes: Votes | None = None) -> Problem:
         """Of all the covariates, or of those that the votes keep."""
         allowed = None if votes is None else np.flatnonzero(votes.kept)
-        return self._cached(
-            ("problem", votes is None), lambda: _problem(self._sample, self.settings, allowed)
-        )
+
+        def make() -> Problem:
+            problem = _problem(self._sample, self.settings, allowed)
+            return problem if votes is None else replace(problem, status=self._problem().status)
+
+        return self._cached(("problem", votes is None), make)
 
     def _replicates(self, method: str) -> Replicates:
         def run() -> Replicates:
@@ -230,6 +233,9 @@ class AdaptiveFit(Fit):
             table = Coefficients.of(coef, status, influence.T @ influence)
         else:
             table = self._replicates(method).coefficients(coef, status)
+        if method == "voting" and not tuning.is_crowded(self._problem()):
+            # A weak coefficient's refits pile up at 0, which hides how uncertain it is.
+            table = table.with_se_at_least(selection.unpenalized_se(self._sample))
         return self._debiased().widen(table) if tuning.is_crowded(self._problem()) else table
 
     def _make_spread(self, method: str) -> Spread:

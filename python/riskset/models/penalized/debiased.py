@@ -91,12 +91,8 @@ class Debiased:
 
     def widen(self, shrunken: Coefficients) -> Coefficients:
         """With each variance raised to the mean squared error that these coefficients suggest."""
-        known = shrunken.status == Status.ESTIMATED
-        error = np.hypot(self.coefficients.se, self._shortfall(shrunken.estimate))[known]
-        extra = np.nan_to_num(np.maximum(error**2 - shrunken.se[known] ** 2, 0), posinf=0)
-        assert shrunken.covariance is not None
-        covariance = shrunken.covariance + np.diag(extra)
-        return Coefficients.of(shrunken.estimate, shrunken.status, covariance)
+        error = np.hypot(self.coefficients.se, self._shortfall(shrunken.estimate))
+        return shrunken.with_se_at_least(error)
 
     def _shortfall(self, coef: Floats) -> Floats:
         known = self.coefficients.status == Status.ESTIMATED
