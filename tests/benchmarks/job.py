@@ -68,3 +68,10 @@ def cox_data(n, p, *, tied=False, strata=0, clusters=0, late_entry=False, levels
     if late_entry:
         columns["start"] = np.floor(time * rng.random(n))
     return frame.assign(**columns)
+
+
+def formula_for(p, *, tied=False, strata=0, clusters=0, late_entry=False, levels=0):
+    """For `cox_data` with the same arguments."""
+    extras = {"factor(level)": levels, "strata(stratum)": strata, "cluster(cluster)": clusters}
+    terms = [f"x{j}" for j in range(p)] + [term for term, count in extras.items() if count]
+    return f"Surv({'start, ' * late_entry}time, event) ~ {' + '.join(terms)}"

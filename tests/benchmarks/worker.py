@@ -20,6 +20,7 @@ def main(folder):
     call = json.loads((folder / "call.json").read_text())
     values = np.fromfile(folder / "data.bin").reshape(len(call["columns"]), -1)
     scope = {
+        "folder": folder,
         "np": np,
         "pd": pd,
         "data": pd.DataFrame(values.T, columns=call["columns"], copy=False),

@@ -135,16 +135,16 @@ class Selection:
         penalties = replace(self.penalties, scale=self.penalties.scale * spread / own)
         return self.of(sample, problem, penalties, len(self.hazards.baseline.horizons))
 
-    def unpenalized_se(self, sample: Sample) -> Floats:
-        """What the information among the selected columns alone gives; 0 for the others."""
-        information = self.hazards.likelihood(sample).information(
-            pick_columns(sample.x, self.columns)
-        )
+    def root_mean_square_error(self, sample: Sample) -> Floats:
+        """Of the selected coefficients: an unpenalized refit's, with the step towards it as bias."""
+        x, likelihood = pick_columns(sample.x, self.columns), self.hazards.likelihood(sample)
+        inverse = generalised_inverse(likelihood.information(x))
+        variance = np.diag(inverse)
         if not weights_are_counts(sample):
-            information /= sample.case_weights.mean()
-        se = np.zeros(len(self.status))
-        se[self.columns] = np.sqrt(np.diag(generalised_inverse(information)))
-        return se
+            variance = np.square(self.hazards.influence(sample, self.columns, inverse)).sum(axis=0)
+        error = np.zeros(len(self.status))
+        error[self.columns] = np.sqrt(variance + (inverse @ (likelihood.gradient() @ x)) ** 2)
+        return error
 
     def influence(self, sample: Sample, problem: Problem, with_ridge: bool) -> Floats:
         """Each cluster's (or row's) first-order effect on the coefficients of `columns`."""

@@ -235,7 +235,7 @@ class AdaptiveFit(Fit):
             table = self._replicates(method).coefficients(coef, status)
         if method == "voting" and not tuning.is_crowded(self._problem()):
             # A weak coefficient's refits pile up at 0, which hides how uncertain it is.
-            table = table.with_se_at_least(selection.unpenalized_se(self._sample))
+            table = table.with_se_at_least(selection.root_mean_square_error(self._sample))
         return self._debiased().widen(table) if tuning.is_crowded(self._problem()) else table
 
     def _make_spread(self, method: str) -> Spread:

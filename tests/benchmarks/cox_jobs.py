@@ -1,0 +1,171 @@
+"""`coxph`, and what is asked of its fit."""
+
+from functools import partial
+
+from tests.benchmarks.job import Call, Job, cox_data, formula_for
+
+RUST = """
+import survival
+x = np.ascontiguousarray(data.filter(regex='^x').to_numpy())
+if 'level' in data: x = np.column_stack([x, pd.get_dummies(data['level']).to_numpy(float)[:, 1:]])
+time, event = data['time'].to_numpy(), data['event'].to_numpy(np.int32)
+extra = {name: data[column].to_numpy(kind) for name, column, kind in
+         [('entry', 'start', float), ('strata', 'stratum', np.int32), ('cluster', 'cluster', np.int32)]
+         if column in data}
+def fit_it(): return survival.regression.coxph_fit(time, event, x, **extra)
+"""
+
+
+def fitting(name, target, n, p, **shape):
+    formula = formula_for(p, **shape)
+    calls = [
+        Call(
+            "riskset",
+            "rs.coxph(formula, data).summary().table",
+            "result['se']",
+            f"formula = {formula!r}",
+        ),
+        Call("survival (Rust)", "fit_it()", "np.sqrt(np.diag(result.var))", RUST),
+    ]
+    if n * p <= 2e5:
+        calls.append(Call("R", f"coxph({formula}, data)", "sqrt(diag(vcov(result)))"))
+    if n * p <= 2e5 and not shape:
+        calls += [
+            Call(
+                "lifelines",
+                "CoxPHFitter().fit(data, 'time', 'event')",
+                "result.standard_errors_",
+                "from lifelines import CoxPHFitter",
+            ),
+            Call(
+                "statsmodels",
+                "PHReg(data.time, data.filter(regex='^x'), data.event, ties='efron').fit()",
+                "result.bse",
+                "from statsmodels.api import PHReg",
+            ),
+        ]
+    return Job(f"coxph, {n:,} × {p}{name}", partial(cox_data, n, p, **shape), calls, target, 1e-4)
+
+
+def asking(name, n, target, ours, r=None, rust=None, lifelines=None, tolerance=1e-5):
+    """Each call is (run, answer). Ours works on a copy of the fit, which has nothing cached."""
+    formula = formula_for(10)
+    setup = (
+        f"import copy; fit = rs.coxph({formula!r}, data); times = np.linspace(1, len(data) / 2, 50)"
+    )
+    calls = [Call("riskset", ours[0].replace("fit.", "copy.copy(fit).", 1), ours[1], setup)]
+    if r:
+        setup = f"fit <- coxph({formula}, data, x = TRUE, model = TRUE); times <- seq(1, nrow(data) / 2, length.out = 50)"
+        calls.append(Call("R", *r, setup))
+    if rust:
+        calls.append(
+            Call(
+                "survival (Rust)",
+                *rust,
+                RUST + "fit = fit_it(); times = np.linspace(1, len(data) / 2, 50)",
+            )
+        )
+    if lifelines:
+        setup = "from lifelines import CoxPHFitter; fit = CoxPHFitter().fit(data, 'time', 'event'); times = np.linspace(1, len(data) / 2, 50)"
+        calls.append(Call("lifelines", *lifelines, setup))
+    return Job(f"{name}, {n:,} × 10", partial(cox_data, n, 10), calls, target, tolerance)
+
+
+def questions(n, target):
+    job = partial(asking, n=n, target=target)
+    return [
+        job(
+            "predict 50 times for every row",
+            ours=("fit.predict(data, times=times)", "result.iloc[:99]"),
+            rust=("fit.predict_survival_at(times, x)", "np.array(result).T[:99]"),
+        ),
+        job(
+            "linear predictors",
+            ours=("fit.predict(data, 'lp')", "result"),
+            r=("predict(fit, data)", "result"),
+            rust=("fit.predict('lp', data.filter(regex='^x').to_numpy())", "result.fit"),
+        ),
+        job(
+            "survival intervals for 100 rows",
+            ours=("fit.confint('survival', newdata=data[:100], times=times)", "result['se']"),
+            r=("summary(survfit(fit, data[1:100, ]), times = times)", "result$std.err"),
+            rust=("fit.survfit(x[:100])", None),
+        ),
+        job(
+            "dfbeta residuals",
+            ours=("fit.residuals('dfbeta')", "result['x0']"),
+            r=("residuals(fit, 'dfbeta')", "result[, 1]"),
+            rust=("fit.dfbeta()", "np.array(result)[:, 0]"),
+        ),
+        job(
+            "zph",
+            ours=("fit.zph().table", "result['chisq']"),
+            r=("cox.zph(fit)", "result$table[, 1]"),
+            rust=("survival.regression.cox_zph(fit)", None),
+        ),
+        job(
+            "concordance",
+            ours=("fit.concordance", "[result.estimate, result.se]"),
+            r=("concordance(fit)", "c(result$concordance, sqrt(result$var))"),
+        ),
+        job("anova", ours=("fit.anova()", "result['loglik']"), r=("anova(fit)", "result$loglik")),
+    ]
+
+
+JOBS = [
+    fitting("", 1, 500, 10),
+    *(fitting("", 5, n, 20) for n in (10_000, 100_000, 1_000_000)),
+    fitting("", 10, 20_000, 200),
+    fitting("", 2, 300_000, 2),
+    fitting(", heavy ties", 2, 100_000, 10, tied=True),
+    fitting(", 50,000 strata", 2, 100_000, 10, strata=50_000),
+    fitting(", start-stop", 2, 100_000, 10, late_entry=True),
+    fitting(", 10,000 clusters", 2, 100_000, 10, clusters=10_000),
+    fitting(" and 300 levels", 2, 20_000, 5, levels=300),
+    *questions(500, 1),
+    *questions(50_000, 2),
+    asking(
+        "bootstrap of 2,000 resamples",
+        1000,
+        2,
+        ("fit.confint(method='bootstrap')", "result['se']"),
+        rust=(
+            "[survival.regression.coxph_fit(time[i], event[i], x[i]).coefficients for i in np.random.default_rng(0).integers(1000, size=(2000, 1000))]",
+            "np.std(result, axis=0)",
+        ),
+        tolerance=0.1,
+    ),
+    asking(
+        "band for 10 rows",
+        5000,
+        None,
+        ("fit.confint('survival', newdata=data[:10], times=times, band=True)", None),
+    ),
+    asking(
+        "restricted means for 100 rows",
+        5000,
+        2,
+        ("fit.confint('rmst', newdata=data[:100], times=2000)", "result['estimate']"),
+        r=("summary(survfit(fit, data[1:100, ]), rmean = 2000)$table", "result[, 'rmean']"),
+    ),
+    asking(
+        "medians for 100 rows",
+        5000,
+        2,
+        ("fit.confint('quantile', newdata=data[:100], transform='log')", "result['estimate']"),
+        r=("quantile(survfit(fit, data[1:100, ]), 0.5)", "result$quantile"),
+    ),
+    asking(
+        "contrast", 50_000, None, ("fit.contrast('x0', values=[0, 1], times=times[[10, 40]])", None)
+    ),
+    asking(
+        "save and load",
+        50_000,
+        2,
+        ("(fit.save(folder / 'fit'), rs.load(folder / 'fit'))", None),
+        r=(
+            "{saveRDS(fit, file.path(folder, 'fit'), compress = FALSE); readRDS(file.path(folder, 'fit'))}",
+            None,
+        ),
+    ),
+]
