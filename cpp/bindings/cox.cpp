@@ -20,6 +20,12 @@ RiskSets make_risk_sets(const Array& time, const ArrayOf<bool>& event, const May
 }
 
 Array sum_at_risk(const RiskSets& sets, const Array& values, const MaybeArray& factor) {
+  if (values.ndim() == 1 && !factor) {
+    Array sums(sets.knots()), scratch(sets.rows());
+    sets.sum_at_risk(vector_view(values, sets.rows()), sets.carry(), output_view(scratch),
+                     output_view(sums));
+    return sums;
+  }
   const Matrix x = matrix_view(values, sets.rows());
   const std::vector<double> ones(factor ? 0 : sets.rows(), 1.0);
   const Values factors = factor ? vector_view(*factor, sets.rows()) : Values(ones);
@@ -30,6 +36,17 @@ Array sum_at_risk(const RiskSets& sets, const Array& values, const MaybeArray& f
       std::copy_n(sum, x.columns, out.row(k));
     });
   });
+  return result;
+}
+
+Array sum_of_events(const RiskSets& sets, const MaybeArray& weights) {
+  const Values by_row = vector_view(weights, sets.rows());
+  Array result(sets.knots());
+  const Output out = output_view(result);
+  std::ranges::fill(out, 0.0);
+  for (Index i = 0; i < sets.rows(); ++i) {
+    if (sets.last()[i] > 0) out[sets.last()[i] - 1] += sets.events()[i] * (weights ? by_row[i] : 1);
+  }
   return result;
 }
 
@@ -197,6 +214,7 @@ void bind_cox(py::module_ module) {
       .def_property_readonly("last", [](const RiskSets& s) { return to_array(s.last()); })
       .def_property_readonly("knot_rows", [](const RiskSets& s) { return to_array(s.knot_rows()); })
       .def("sum_at_risk", &sum_at_risk, "values"_a, "factor"_a = py::none())
+      .def("sum_of_events", &sum_of_events, "weights"_a)
       .def("sum_while_at_risk", &sum_while_at_risk, "values"_a);
 
   py::class_<Evaluation>(module, "Likelihood")

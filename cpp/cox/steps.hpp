@@ -23,21 +23,29 @@ inline void accumulate_steps(Matrix jumps, Codes bounds, OutputMatrix out) {
 inline void locate_steps(Values knots, Codes bounds, Codes strata, Matrix at,
                          MatrixOf<Index> steps) {
   constexpr Index lanes = 16;  // searches run side by side, to overlap their cache misses
-  for (Index i = 0; i < at.rows; ++i) {
-    const Index begin = bounds[strata[i]], count = bounds[strata[i] + 1] - begin;
-    for (Index first = 0; first < at.columns; first += lanes) {
-      const Index width = std::min(lanes, at.columns - first);
+  Index reached = 0;           // the knots before this are at or before the last time
+  for (Index i = 0, rows = 0; i < at.rows; i += rows) {
+    for (rows = 1; i + rows < at.rows && strata[i + rows] == strata[i];) ++rows;
+    const Index begin = bounds[strata[i]], end = bounds[strata[i] + 1], cells = rows * at.columns;
+    for (Index first = 0; first < cells; first += lanes) {
+      const Index width = std::min(lanes, cells - first);
       const double* targets = at.row(i) + first;
       Index* found = steps.row(i) + first;
-      std::fill_n(found, width, begin);
-      for (Index left = count; left > 1; left -= left / 2) {
+      // Times that ascend in small steps are all found just after the last one.
+      const auto [least, most] = std::minmax_element(targets, targets + width);
+      const Index near = reached + 4 * lanes;
+      const bool is_near =
+          reached > begin && near < end && knots[reached - 1] <= *least && knots[near] > *most;
+      std::fill_n(found, width, is_near ? reached - 1 : begin);
+      for (Index left = is_near ? 4 * lanes + 1 : end - begin; left > 1; left -= left / 2) {
         for (Index j = 0; j < width; ++j) {
           found[j] += (knots[found[j] + left / 2] <= targets[j]) * (left / 2);
         }
       }
       for (Index j = 0; j < width; ++j) {
-        found[j] = count > 0 && knots[found[j]] <= targets[j] ? found[j] + 1 : 0;
+        found[j] = end > begin && knots[found[j]] <= targets[j] ? found[j] + 1 : 0;
       }
+      reached = found[width - 1];
     }
   }
 }

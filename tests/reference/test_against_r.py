@@ -116,7 +116,7 @@ def test_curves_by_group(data, formula, weights, r):
     if "incidence" in r:
         return check("incidence", life[["estimate", "se", "lower", "upper"]], r["incidence"])
     known = life["estimate"].notna().to_numpy()
-    found = life.drop(columns=["group", "time", "n_censor"])[known]
+    found = life.drop(columns=["group", "time"])[known]
     check("table", found, np.array(r["table"], float)[known])
     quantiles = fit.confint("quantile", probs=[0.25, 0.5])
     check("quantiles", quantiles[["estimate", "lower", "upper"]], r["quantiles"])

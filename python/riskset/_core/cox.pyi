@@ -28,7 +28,10 @@ class RiskSets:
     @property
     def knot_rows(self) -> Codes: ...
     def sum_at_risk(self, values: Floats, factor: Floats | None = None) -> Floats:
-        """(n, m) values, each row times its factor, to (K, m) sums over the risk sets."""
+        """(n, m) values, each row times its factor, to (K, m) sums over the risk sets; or a vector."""
+
+    def sum_of_events(self, weights: Floats | None) -> Floats:
+        """The total weight of each knot's events."""
 
     def sum_while_at_risk(self, values: Floats) -> Floats:
         """(K, m) values to (n, m) sums over each row's time at risk."""

@@ -2,7 +2,9 @@
 
 import difflib
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ from riskset.formula.values import Column, Factor, Numbers, label_of, relabel, w
 from riskset.phrases import counted, listed, quoted, shortened
 
 _DAY, _EPOCH = pd.Timedelta(days=1), pd.Timestamp(0, unit="s")
-_LONGEST_TO_COPY = 4000  # up to here, copying a column costs less than making a Series of it
+_LONGEST_TO_COPY = 2000  # up to here, copying a column costs less than making a Series of it
 
 
 def as_frame(data: Any) -> pd.DataFrame:
@@ -120,31 +122,37 @@ class Columns:
     def __getitem__(self, name: str) -> Column:
         if name not in self._read:
             series = self.frame[self._labels[self.place(name)]]
-            self._read[name] = read_series(series, name_node(name).text)
+            self._read[name] = read_series(series, name)
         return self._read[name]
 
     def place(self, name: str) -> int:
         if name not in self._places:
             raise self._absent(name)
-        if len(self._places) < len(self.names) and self._is_repeated(name):
+        if len(self._places) < len(self.names) and name in self._repeated:
             raise RisksetError(f"The data have several columns named {name!r}. Rename or drop one.")
         return self._places[name]
 
-    def _is_repeated(self, name: str) -> bool:
-        if not hasattr(self, "_repeated"):
-            names = pd.Index(self.names)
-            self._repeated = {*names[names.duplicated()]}
-        return name in self._repeated
+    @cached_property
+    def _repeated(self) -> set[str]:
+        return {name for name, count in Counter(self.names).items() if count > 1}
 
     def read_ahead(self, names: list[str]) -> None:
-        """Reads the numeric columns of a short, wide table in blocks."""
-        if len(names) < 30 or self.n_rows > _LONGEST_TO_COPY:
+        """Reads the numeric columns of a short table in blocks."""
+        if len(names) < 4 or self.n_rows > _LONGEST_TO_COPY or len(self._places) < len(self.names):
             return
-        places = np.array([self.place(name) for name in names])
-        kinds, dtypes = pd.factorize(self.frame.dtypes.to_numpy()[places])
-        for kind, dtype in enumerate(dtypes):
-            if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
-                chosen = places[kinds == kind]
+        dtypes = self.frame.dtypes.to_numpy()
+        is_plain = {
+            dtype: isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in {*dtypes}
+        }
+        if all(is_plain.values()) and len(dtypes) < 3 * len(names):
+            block = self.frame.to_numpy().T
+            # Among floats, a long ID would lose its last digits.
+            if len(is_plain) == 1 or not (np.abs(block) >= 2**53).any():
+                self._read.update(zip(self.names, map(Numbers, block), strict=True))
+        elif len(names) >= 30:
+            places = np.array([self._places[name] for name in names if name in self], np.intp)
+            for dtype in filter(is_plain.get, is_plain):
+                chosen = places[[own is dtype for own in dtypes[places]]]
                 block = self.frame.take(chosen, axis=1).to_numpy().T
                 keys = [self.names[place] for place in chosen.tolist()]
                 self._read.update(zip(keys, map(Numbers, block), strict=True))

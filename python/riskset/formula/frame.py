@@ -70,8 +70,8 @@ def _plain_columns(design: Design) -> dict[str, int]:
 
 def _require_moderate(x: Floats, centre: Floats, names: list[str]) -> None:
     """Squares of the covariates must stay within the range of floating point."""
-    probe = np.abs(x[:: max(len(x) // 16, 1)]).max(axis=0) + np.abs(centre)
-    extreme = ~(probe < 1e140) | ((probe < 1e-140) & (probe > 0))
+    size = np.abs(x[0]) + np.abs(centre)
+    extreme = ~(size < 1e140) | ((size < 1e-140) & (size > 0))
     if extreme.any():
         raise RisksetError(
             f"{listed(names[j] for j in np.flatnonzero(extreme))} is beyond the limits of 1e-140 "

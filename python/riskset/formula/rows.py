@@ -140,6 +140,8 @@ class Rows:
         model, case_weights = expand(formula, dot), read_weights(scope, weights)
         if not scope.columns.n_rows:
             raise RisksetError("The data have no rows. Check the step that filtered them.")
+        if scope.is_training:
+            scope.columns.read_ahead(model.predictor_columns)
         response = read_response(scope, parse(formula)[0], competing)
         if scope.is_training:
             _check_right_side(scope, model, response, formula)

@@ -40,7 +40,6 @@ def read_variable(scope: Scope, node: Node, as_group: bool = False) -> Variable:
 def read_variables(
     scope: Scope, model: Model, numbers: list[int], as_groups: bool = False
 ) -> dict[int, Variable]:
-    scope.columns.read_ahead(model.predictor_columns)
     variables: dict[int, Variable] = {}
     for number in numbers:
         node = model.variables[number]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -13,8 +14,15 @@ from riskset.arrays import Codes, Floats, Indices, Sample
 ROUNDING = 1e-12
 
 
+_risk_sets: "WeakKeyDictionary[Sample, cox.RiskSets]" = WeakKeyDictionary()
+
+
 def risk_sets(sample: Sample) -> cox.RiskSets:
-    return cox.RiskSets(sample.time, sample.event, sample.start, sample.strata)
+    """Made once for each sample, and kept for as long as it lives."""
+    if (sets := _risk_sets.get(sample)) is None:
+        sets = cox.RiskSets(sample.time, sample.event, sample.start, sample.strata)
+        _risk_sets[sample] = sets
+    return sets
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -49,7 +57,7 @@ class Baseline:
         return cls(
             times=sample.time[knot_rows],
             jumps=jumps,
-            events=np.add.reduceat(sample.case_weights * sample.event, knot_rows),
+            events=sets.sum_of_events(sample.weights),
             bounds=np.searchsorted(knot_rows, row_bounds).astype(np.int32),
             origins=origins,
             horizons=np.where(occupied, sample.time[row_bounds[1:] - 1], -np.inf),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import IntEnum
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -28,7 +28,9 @@ _ADJUSTMENTS = {
 }
 
 
-class Status(IntEnum):
+class Status:
+    """The codes in `Statuses`. An enum would be slow to compare with arrays."""
+
     ESTIMATED = 0
     ALIASED = cox.ALIASED
     """Constant, or a combination of earlier columns: NaN."""
@@ -90,7 +92,7 @@ class Coefficients:
         reach = critical_value(level) * self.se
         return centre - reach, centre + reach
 
-    @property
+    @cached_property
     def z(self) -> Floats:
         usable = np.isfinite(self.se) & (self.se > 0)
         return self.estimate / np.where(usable, self.se, np.nan)

@@ -64,7 +64,7 @@ def coefficient_table(
     with np.errstate(over="ignore"):
         ratios = np.exp(logs)
     values = [estimate, coefficients.se, coefficients.z, coefficients.p, lower, upper, *ratios]
-    table = pd.DataFrame(np.array(values).T, index, _COEFFICIENT_COLUMNS.copy(), copy=False)
+    table = pd.DataFrame(np.array(values).T, index, _COEFFICIENT_COLUMNS.view(), copy=False)
     if adjust is not None:
         table["p_adjusted"] = coefficients.adjusted_p(adjust)
     return table

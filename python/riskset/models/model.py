@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, ClassVar, Self, TypedDict, TypeVar
 
 import numpy as np
@@ -23,6 +23,11 @@ from riskset.storage import Saveable
 from riskset.threads import one_blas_thread
 
 _Value = TypeVar("_Value")
+
+
+@lru_cache(maxsize=16)
+def _index_of(names: tuple[str, ...]) -> "pd.Index[str]":
+    return pd.Index(list(names))
 
 
 class ResamplingOptions(TypedDict, total=False):
@@ -82,7 +87,7 @@ class Model(Saveable):
 
     @property
     def _index(self) -> "pd.Index[Any]":
-        return pd.Index(list(self.design.names))
+        return _index_of(self.design.names).view()
 
     @property
     def _plots_intervals(self) -> bool:

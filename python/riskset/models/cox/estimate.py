@@ -51,11 +51,12 @@ class CoxEstimate:
     @classmethod
     def of(cls, sample: Sample, ties: str, n_strata: int = 1) -> Self:
         fit = cox.maximise(risk_sets(sample), TIES[ties], sample.x, sample.offset, sample.weights)
-        columns = np.flatnonzero(fit.status != Status.ALIASED)
+        status = fit.status
+        kept = status != Status.ALIASED
         return cls(
             hazards=ProportionalHazards.of(sample, fit.coef, ties, n_strata),
-            status=fit.status,
-            inverse_information=generalised_inverse(fit.information[np.ix_(columns, columns)]),
+            status=status,
+            inverse_information=generalised_inverse(fit.information[kept][:, kept]),
             loglik=fit.loglik,
             null_loglik=fit.start_loglik,
             score_test=fit.score_test,

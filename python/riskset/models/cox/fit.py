@@ -166,10 +166,10 @@ class CoxFit(Fit):
         if self.robust:
             influence = estimate.influence(self._rows("The robust variance").sample)
             covariance = influence.T @ influence
-        finite = estimate.status[estimate.columns] == Status.ESTIMATED
-        return Coefficients.of(
-            estimate.hazards.coef, estimate.status, covariance[finite][:, finite]
-        )
+        if estimate.status.any():
+            finite = estimate.status[estimate.columns] == Status.ESTIMATED
+            covariance = covariance[np.ix_(finite, finite)]
+        return Coefficients.of(estimate.hazards.coef, estimate.status, covariance)
 
     def _make_spread(self, method: str) -> Spread:
         estimate, sample = self.estimate, self._rows("An interval").sample

@@ -28,8 +28,8 @@ def pick_columns(x: Floats, columns: Indices) -> Floats:
 
 def _log_risk(rows: Covariates, coef: Floats, offset_center: float) -> Floats:
     """(m,) for one vector of coefficients, or (b, m) for b of them."""
-    used = np.flatnonzero(np.atleast_2d(coef).any(axis=0))
-    if 8 * len(used) < coef.shape[-1]:
+    if coef.shape[-1] > 50 and 8 * np.count_nonzero(coef) < coef.size:
+        used = np.flatnonzero(np.atleast_2d(coef).any(axis=0))
         values = coef[..., used] @ rows.x[:, used].T
     else:
         values = coef @ rows.x.T

@@ -34,10 +34,13 @@ def _ratio(numerator: Floats, denominator: Floats) -> Floats:
 class _GroupSpread(AsymptoticSpread):
     """As in R, a curve that has reached 0 has no standard error."""
 
+    @cached_property
+    def by_step(self) -> Floats:
+        exhausted = self.noise.baseline.cumhaz >= EXHAUSTED
+        return np.where(exhausted, np.nan, self.noise.baseline_variance)
+
     def variance(self, rows: Covariates, times: Floats) -> Floats:
-        steps = self.curves(rows).steps(times)
-        exhausted = self.noise.baseline.cumhaz[steps] >= EXHAUSTED
-        return np.where(exhausted, np.nan, super().variance(rows, times))
+        return self.by_step[self.noise.baseline.locate(rows.strata, times)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +56,17 @@ class _IncidenceSpread(Spread):
         cumhaz = np.minimum(group_curves(self.baseline, rows).held_cumhaz(times), 30)
         return np.exp(cumhaz), -np.expm1(cumhaz)
 
-    def variance(self, rows: Covariates, times: Floats) -> Floats:
-        a, b = self._factors(rows, times)
+    @cached_property
+    def by_step(self) -> Floats:
+        cumhaz = np.minimum(self.baseline.cumhaz, 30)
+        a, b = np.exp(cumhaz), -np.expm1(cumhaz)
         first, second, both = (
-            s.variance(rows, times) for s in (self.first, self.second, self.both)
+            s.noise.baseline_variance for s in (self.first, self.second, self.both)
         )
         return np.maximum(a * a * first + a * b * (both - first - second) + b * b * second, 0)
+
+    def variance(self, rows: Covariates, times: Floats) -> Floats:
+        return self.by_step[self.baseline.locate(rows.strata, times)]
 
     def deviations(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
         a, b = self._factors(rows, times)
@@ -73,29 +81,33 @@ class _IncidenceSpread(Spread):
         return first + self.second.loadings(rows, times, weights * b, pooled)
 
 
+StepSpread = _GroupSpread | _IncidenceSpread
+"""`by_step` is the variance at each step of the curves."""
+
+
 @dataclass(frozen=True, eq=False)
 class Estimates:
     sample: Sample
     resampling: Resampling
     n_groups: int
 
-    @cached_property
+    @property
     def _sets(self) -> cox.RiskSets:
         return risk_sets(self.sample)
 
     @cached_property
-    def _at_risk(self) -> Floats:
-        return self._sets.sum_at_risk(self.sample.case_weights[:, None])[:, 0]
+    def at_risk(self) -> Floats:
+        return self._sets.sum_at_risk(self.sample.case_weights)
 
     @cached_property
     def nelson_aalen(self) -> Baseline:
-        counts = Baseline.on(self.sample, self._sets, self._at_risk, self.n_groups)
-        return replace(counts, jumps=counts.events / self._at_risk)
+        counts = Baseline.on(self.sample, self._sets, self.at_risk, self.n_groups)
+        return replace(counts, jumps=counts.events / self.at_risk)
 
     @cached_property
     def _per_survivor(self) -> Floats:
-        left = self._at_risk - self.nelson_aalen.events
-        return _ratio(np.ones(len(left)), np.where(left > 1e-12 * self._at_risk, left, 0))
+        left = self.at_risk - self.nelson_aalen.events
+        return _ratio(np.ones(len(left)), np.where(left > 1e-12 * self.at_risk, left, 0))
 
     @cached_property
     def kaplan_meier(self) -> Baseline:
@@ -108,7 +120,7 @@ class Estimates:
 
     def _spread(
         self, baseline: Baseline, own: Floats, compensator: Floats, robust: bool
-    ) -> AsymptoticSpread:
+    ) -> _GroupSpread:
         """A row's event moves its jump by `own`, and its time at risk each jump by −`compensator`."""
         sample = self.sample
         noise: Noise
@@ -137,25 +149,25 @@ class Estimates:
             resampling=self.resampling,
         )
 
-    def spread(self, product_limit: bool) -> Spread:
+    def spread(self, product_limit: bool) -> StepSpread:
         """Greenwood's variance or Aalen's; the infinitesimal jackknife if the data need it."""
         baseline = self.kaplan_meier if product_limit else self.nelson_aalen
-        slope = self._per_survivor if product_limit else 1 / self._at_risk
+        slope = self._per_survivor if product_limit else 1 / self.at_risk
         compensator, robust = slope * self.nelson_aalen.jumps, not weights_are_counts(self.sample)
         return self._spread(baseline, self._by_row(slope) if robust else slope, compensator, robust)
 
-    def incidence(self, cause: int) -> tuple[Baseline, Spread]:
+    def incidence(self, cause: int) -> tuple[Baseline, StepSpread]:
         """Of the curve 1 − F for one cause."""
         sample, hazard, slope = self.sample, self.nelson_aalen, self._per_survivor
         is_cause = sample.cause == cause
-        events = np.add.reduceat(sample.case_weights * is_cause, self._sets.knot_rows)
-        per_event = np.exp(-self.kaplan_meier.cumhaz[hazard.previous_steps]) / self._at_risk
+        events = self._sets.sum_of_events(sample.case_weights * is_cause)
+        per_event = np.exp(-self.kaplan_meier.cumhaz[hazard.previous_steps]) / self.at_risk
         incidence = hazard.accumulate(per_event * events)
         cumhaz = -np.log1p(-np.minimum(incidence, 1 - 2.0**-53))
         baseline = replace(hazard, jumps=cumhaz[1:] - cumhaz[hazard.previous_steps], events=events)
         first = (
             self._by_row(per_event) * is_cause + self._by_row(incidence[1:] * slope),
-            per_event * events / self._at_risk + incidence[1:] * slope * hazard.jumps,
+            per_event * events / self.at_risk + incidence[1:] * slope * hazard.jumps,
         )
         second = self._by_row(slope), slope * hazard.jumps
         both = first[0] + second[0], first[1] + second[1]

@@ -11,19 +11,18 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from riskset.arguments import check_choice, check_level, check_result_size, check_times
-from riskset.arrays import Codes, Covariates, Floats, Sample
+from riskset.arrays import Codes, Covariates, Floats, Indices, Sample
 from riskset.errors import RisksetError, warn
 from riskset.formula import group_frame
 from riskset.formula.syntax import parse
 from riskset.inference.baseline import Baseline
 from riskset.inference.coefficients import critical_value
-from riskset.inference.intervals import TRANSFORMS, Intervals, survival_intervals, survival_limits
+from riskset.inference.intervals import TRANSFORMS, Intervals, survival_limits
 from riskset.inference.resampling import Resampling
-from riskset.inference.spread import Spread
 from riskset.inference.standardise import Cohorts, standardise
 from riskset.inference.tables import CurveQuestion, contrast_table
-from riskset.models.nonparametric.counts import counts_at
-from riskset.models.nonparametric.estimates import EXHAUSTED, Estimates, group_curves
+from riskset.models.nonparametric import counts
+from riskset.models.nonparametric.estimates import EXHAUSTED, Estimates, StepSpread, group_curves
 from riskset.phrases import counted, listed
 from riskset.report import curves as pages
 from riskset.report.page import Block, Page, TablePage
@@ -103,14 +102,8 @@ class SurvivalCurves(Page, Saveable):
         level, transform = check_level(level), check_choice("transform", transform, TRANSFORMS)
         if self.kept_tables and (times, level, transform) == (None, 0.95, "log-log"):
             table = self.kept_tables[1].astype({"group": pd.CategoricalDtype(list(self.groups))})
-        elif times is None:
-            table = self._life_table(self.baseline.strata, self.baseline.times, level, transform)
         else:
-            points, codes = np.unique(check_times(times)), self._all.stratum_codes
-            check_result_size(len(codes), 10 * len(points))
-            table = self._life_table(
-                codes.repeat(len(points)), np.tile(points, len(codes)), level, transform
-            )
+            table = self._life_table(times, level, transform)
         return TablePage(table, partial(pages.life_table, self._heading(), table, level))
 
     @one_blas_thread()
@@ -243,7 +236,7 @@ class SurvivalCurves(Page, Saveable):
         ticks = plots.set_ticks(ax, None if times is None else np.unique(check_times(times)))
         if at_risk:
             codes = self._all.stratum_codes.repeat(len(ticks))
-            numbers = counts_at(sample, count, codes, np.tile(ticks, count))["n_risk"]
+            numbers = counts.at_risk(sample, codes, np.tile(ticks, count))
             plots.at_risk(
                 ax, ticks, numbers.reshape(count, -1), self.groups, coloured=not self.causes
             )
@@ -269,7 +262,7 @@ class SurvivalCurves(Page, Saveable):
         choices = ("incidence", *choices) if self.causes else choices
         return check_choice("what", what or choices[0], choices)
 
-    def _curves(self, what: str) -> dict[str | None, tuple[Baseline, Spread]]:
+    def _curves(self, what: str) -> dict[str | None, tuple[Baseline, StepSpread]]:
         """By cause, or under None."""
         estimates = self._estimates
         if what == "incidence":
@@ -278,38 +271,46 @@ class SurvivalCurves(Page, Saveable):
             return {None: (estimates.nelson_aalen, estimates.spread(product_limit=False))}
         return {None: (self.baseline, estimates.spread(product_limit=True))}
 
-    def _life_table(
-        self, groups: Codes, times: Floats, level: float, transform: str
-    ) -> pd.DataFrame:
-        sample, rows, at, tables = self._estimates.sample, _rows_of(groups), times[:, None], {}
-        keys = {"group": pd.Categorical.from_codes(groups, pd.Index(self.groups)), "time": times}
+    def _life_table(self, times: ArrayLike | None, level: float, transform: str) -> pd.DataFrame:
+        estimates, z, tables = self._estimates, critical_value(level), {}
+        groups, points, n_risk = self.baseline.strata, self.baseline.times, estimates.at_risk
+        steps: Indices | slice = slice(1, None)
+        unknown: Floats | float = 0.0
+        if times is not None:
+            points, codes = np.unique(check_times(times)), self._all.stratum_codes
+            check_result_size(len(codes), 10 * len(points))
+            steps = self.baseline.locate(codes, points[None]).ravel()
+            unknown = np.where(
+                group_curves(self.baseline, self._all).beyond(points[None]), np.nan, 0
+            ).ravel()
+            groups, points = codes.repeat(len(points)), np.tile(points, len(codes))
+            n_risk = counts.at_risk(estimates.sample, groups, points)
+        keys = {"group": pd.Categorical.from_codes(groups, pd.Index(self.groups), validate=False)}
+
+        def read(baseline: Baseline, spread: StepSpread) -> tuple[Floats, Floats]:
+            return baseline.cumhaz[steps] + unknown, np.sqrt(spread.by_step[steps]) + unknown
+
         for cause, (baseline, spread) in self._curves(self._quantity(None, ("survival",))).items():
-            values = survival_intervals(
-                group_curves(baseline, rows), spread, rows, at, level, transform
-            )
-            columns = counts_at(sample, len(self.groups), groups, times)
+            n_event, extra = baseline.events.copy(), {}
+            if times is not None:  # since the time before
+                so_far = baseline.accumulate(n_event)[steps].reshape(len(self.groups), -1)
+                n_event = np.diff(so_far, prepend=0).ravel()
+            values = survival_limits(*read(baseline, spread), z, z, transform)
             if cause is None:
-                hazard, its_spread = self._curves("cumhaz")[None]
-                cumhaz = group_curves(hazard, rows).cumhaz(at)
-                extra = {
-                    "cumhaz": cumhaz,
-                    "cumhaz_se": np.sqrt(its_spread.variance(rows, at)) + 0 * cumhaz,
-                }
+                extra["cumhaz"], extra["cumhaz_se"] = read(*self._curves("cumhaz")[None])
             else:
-                values, extra = _as_incidence(values, level, transform, band=False), {}
-                own = replace(sample, event=sample.cause == self.causes.index(cause))
-                columns["n_event"] = counts_at(own, len(self.groups), groups, times)["n_event"]
-            columns |= {name: column[:, 0] for name, column in (values._asdict() | extra).items()}
-            tables[cause] = pd.DataFrame(keys | columns, copy=False)
+                values = _as_incidence(values, level, transform, band=False)
+            columns = {"time": points.copy(), "n_risk": n_risk.copy(), "n_event": n_event}
+            tables[cause] = pd.DataFrame(keys | columns | values._asdict() | extra, copy=False)
         return _stacked(tables)
 
     def _heading(self) -> list[str]:
         title = "Kaplan-Meier" if self.stype == 1 else "Nelson-Aalen"
         title = "Aalen-Johansen cumulative incidence" if self.causes else f"{title} survival"
         dropped = f" ({counted(self.n_dropped, 'row')} dropped)" if self.n_dropped else ""
-        counts = f"n = {self.n:,}, number of events = {self.n_events:,}{dropped}"
+        sizes = f"n = {self.n:,}, number of events = {self.n_events:,}{dropped}"
         censoring = [f"Level {self.causes[0]} is censoring."] if self.causes else []
-        return [title, " ".join(self.formula.split()), counts, *censoring, *self.notes]
+        return [title, " ".join(self.formula.split()), sizes, *censoring, *self.notes]
 
     def _blocks(self) -> list[Block]:
         return [self._heading(), pages.overview(self.table)]

@@ -8,6 +8,7 @@ import pandas as pd
 
 from riskset._core import cox
 from riskset.arguments import check_real, check_result_size
+from riskset.arrays import Codes, Floats, Sample
 from riskset.errors import RisksetError
 from riskset.formula import group_frame
 from riskset.inference.baseline import risk_sets
@@ -49,6 +50,30 @@ class LogRankTest(Page, Saveable):
         return [self.heading, Table(list(self.table.index), cells), [result.replace("= <", "< ")]]
 
 
+def _score(sample: Sample, groups: Codes, count: int, rho: float) -> tuple[Floats, Floats, Floats]:
+    """Each group's observed and expected events, and the covariance of their differences."""
+    estimates, sets = Estimates(sample, Resampling(), 1), risk_sets(sample)
+    hazard, at_risk = estimates.nelson_aalen, estimates.at_risk
+    by_time, on_events = np.ones(len(at_risk)), sample.case_weights * sample.event
+    if rho:
+        by_time = np.exp(
+            -rho * np.minimum(estimates.kaplan_meier.cumhaz[hazard.previous_steps], 30)
+        )
+        on_events *= by_time[sets.last - 1]
+    members = np.eye(count).take(groups, axis=0)
+    by_group = sets.sum_at_risk(members, sample.weights)
+    if weights_are_counts(sample):
+        factor = by_time**2 * hazard.jumps * (at_risk - hazard.events) / np.maximum(at_risk - 1, 1)
+        covariance = np.diag(factor @ by_group) - (by_group.T * (factor / at_risk)) @ by_group
+    else:
+        null = cox.Likelihood(
+            sets, cox.Ties.breslow, np.zeros(len(sample)), sample.weights, by_time
+        )
+        scores = sum_by(sample.cluster, null.score_residuals(members))
+        covariance = scores.T @ scores
+    return on_events @ members, (by_time * hazard.jumps) @ by_group, covariance
+
+
 @one_blas_thread()
 def survdiff(
     formula: str, data: Any, *, weights: Any = None, na_action: str = "omit", rho: float = 0
@@ -74,26 +99,8 @@ def survdiff(
             f"gives {count:,}. Name a grouping column, and cut() a continuous one."
         )
     check_result_size(len(sample), count)
-    estimates, sets = Estimates(sample, Resampling(), 1), risk_sets(sample)
-    hazard, by_time, weights = estimates.nelson_aalen, None, sample.case_weights
-    if rho:
-        by_time = np.exp(
-            -rho * np.minimum(estimates.kaplan_meier.cumhaz[hazard.previous_steps], 30)
-        )
-    null = cox.Likelihood(sets, cox.Ties.breslow, np.zeros(len(sample)), sample.weights, by_time)
-    on_events = weights * sample.event * (1 if by_time is None else by_time[sets.last - 1])
-    observed = np.bincount(groups.codes, on_events, count)
-    excess = np.bincount(groups.codes, null.gradient(), count)
-    members = np.eye(count).take(groups.codes, axis=0)
-    if weights_are_counts(sample):
-        at_risk = hazard.events / hazard.jumps
-        factor = np.maximum(at_risk - hazard.events, 0) / np.maximum(at_risk - 1, 1)
-        factor *= 1 if by_time is None else by_time**2
-        tied = cox.Likelihood(sets, cox.Ties.breslow, np.zeros(len(sample)), sample.weights, factor)
-        covariance = tied.information(members)
-    else:
-        scores = sum_by(sample.cluster, null.score_residuals(members))
-        covariance = scores.T @ scores
+    observed, expected, covariance = _score(sample, groups.codes, count, rho)
+    excess, weights = observed - expected, sample.case_weights
     # Groups that never share a risk set with another add nothing but rounding.
     values, vectors = np.linalg.eigh(covariance)
     kept = values > 1e-10 * max(values[-1], 1e-3 * observed.sum() * weights.min())
@@ -104,7 +111,7 @@ def survdiff(
         "n": np.bincount(groups.codes, weights if weights_are_counts(sample) else None, count)
     }
     table = pd.DataFrame(
-        columns | {"observed": observed, "expected": observed - excess},
+        columns | {"observed": observed, "expected": expected},
         pd.Index(groups.labels, name="group"),
     )
     title = f"G-rho test (rho = {rho:g})" if rho else "Log-rank test"

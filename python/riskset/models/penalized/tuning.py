@@ -109,9 +109,9 @@ def _calibration(problem: Problem, predictor: Floats) -> tuple[float, float]:
     fit = cox.maximise(risk_sets(sample), TIES[problem.ties], x, sample.offset, problem.weights)
     if fit.status[-1] or fit.coef[-1] <= 0:
         return -np.inf, 0.0
-    # The slope is shrunk by its own noise, which also offsets picking the best of many.
-    noise = generalised_inverse(fit.information)[-1, -1] / fit.coef[-1] ** 2
-    return fit.loglik, float(fit.coef[-1] / (1 + noise))
+    # The best of many candidates has a slope that is too high by about its standard error.
+    slope, se = fit.coef[-1], np.sqrt(generalised_inverse(fit.information)[-1, -1])
+    return fit.loglik, float(max(slope - se, slope / 4))
 
 
 def by_cross_validation(
