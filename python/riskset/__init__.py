@@ -1,11 +1,44 @@
 """R-style survival analysis for Python, with C++ kernels."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from riskset.errors import RisksetError, RisksetWarning
 
-__all__ = ["RisksetError", "RisksetWarning"]
+if TYPE_CHECKING:
+    from riskset import datasets, kernels, simulate
+    from riskset.formula import split
+    from riskset.metrics.cross_validation import cross_validate
+    from riskset.metrics.evaluation import evaluate
+    from riskset.metrics.optimism import validate
+    from riskset.models.cox import anova, coxph
+    from riskset.models.deep import deepeh
+    from riskset.models.extended_hazard import ehreg
+    from riskset.models.nonparametric import survdiff, survfit
+    from riskset.models.penalized import adaptive_coxnet, coxnet
+    from riskset.storage import load
+
+__version__ = "0.1.0"
+__all__ = [
+    "RisksetError",
+    "RisksetWarning",
+    "adaptive_coxnet",
+    "anova",
+    "coxnet",
+    "coxph",
+    "cross_validate",
+    "datasets",
+    "deepeh",
+    "ehreg",
+    "evaluate",
+    "kernels",
+    "load",
+    "simulate",
+    "split",
+    "survdiff",
+    "survfit",
+    "validate",
+]
 
 # Each name is imported on first use, so that a program pays only for the models it calls.
 _HOMES = {
@@ -23,12 +56,17 @@ _HOMES = {
     "survfit": "models.nonparametric",
     "validate": "metrics.optimism",
 }
-_MODULES = ("datasets", "kernels", "simulate")
+_MODULES = ("datasets", "kernels", "simulate", "sklearn", "torch")
 
 
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
         return import_module(f"riskset.{name}")
     if name in _HOMES:
-        return getattr(import_module(f"riskset.{_HOMES[name]}"), name)
+        globals()[name] = getattr(import_module(f"riskset.{_HOMES[name]}"), name)
+        return globals()[name]
     raise AttributeError(f"module 'riskset' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

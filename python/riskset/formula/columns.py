@@ -180,7 +180,7 @@ class Columns:
 
 
 def as_series(column: Column) -> "pd.Series[Any]":
-    """What `read_series` would read as `column`, which has no missing value unless it is numeric."""
+    """What `read_series` would read as `column`, with its kind."""
     if isinstance(column, Factor):
         dtype = pd.CategoricalDtype(list(column.labels), ordered=column.kind == "ordered")
         series = pd.Series(pd.Categorical.from_codes(column.codes, dtype=dtype))

@@ -59,8 +59,9 @@ def split(
     entry = values.get("start", np.full(len(stop), arguments.check_numbers("zero", zero)[0]))
     if (entry >= stop).any():
         raise RisksetError(
-            f"{response.nodes['time'].text} is not after {zero:g} in {columns.rows(entry >= stop)}, "
-            "which leaves no episode. Start follow-up earlier, as with zero=-1."
+            f"{response.nodes['time'].text} is not after {zero:g} in "
+            f"{columns.rows(entry >= stop)}, which leaves no episode. "
+            "Start follow-up earlier, as with zero=-1."
         )
 
     first = np.searchsorted(cuts, entry + _NEAR * np.abs(entry), "right")

@@ -118,7 +118,7 @@ def _strata(call: Call) -> Value:
     """As in R, the labels name their variables unless all of them are factors."""
     if not call.rest:
         call.refuse("name at least one column")
-    scope, factors = call.scope, []
+    scope, factors = call.scope, list[Factor]()
     are_factors = all(isinstance(value, Factor) and not key for key, (value, _) in call.rest)
     is_short = scope.learn(call.node.text, lambda: call.flag("shortlabel", are_factors))
     for key, (value, node) in call.rest:

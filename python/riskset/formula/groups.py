@@ -29,7 +29,7 @@ class Groups:
 def group_frame(
     formula: str, data: Any, *, weights: Any, na_action: str, fitter: str, separate: bool
 ) -> Groups:
-    """With `separate`, strata() terms only define groups, and the groups are the sample's strata."""
+    """With `separate`, strata() terms only define groups, which become the sample's strata."""
     parse(formula)
     scope = Scope(Columns(data))
     rows = Rows.read(formula, scope, weights, na_action, as_groups=True, competing=separate)

@@ -29,9 +29,9 @@ def _by_row(columns: Columns, given: Any, argument: str) -> tuple[Column, Node]:
         return columns[given], name_node(given)
     if (
         isinstance(given, dict | set)
-        or not np.iterable(given)
-        or len(given) != columns.n_rows
+        or not hasattr(given, "__len__")
         or getattr(given, "ndim", 1) != 1
+        or len(given) != columns.n_rows
     ):
         raise RisksetError(
             f"{argument} must be a column's name, or one value for each of the "
@@ -75,7 +75,7 @@ def dot_columns(formula: str, columns: Columns, weights: Any) -> tuple[str, ...]
         return ()
     specials = [node for node in right.walk() if node.kind == "call" and node.value in SPECIALS]
     taken = {name for node in (left, *specials) for name in node.columns()}
-    taken.add(weights if isinstance(weights, str) else getattr(weights, "name", None))
+    taken.add(weights if isinstance(weights, str) else str(getattr(weights, "name", "")))
     return tuple([name for name in columns.names if name not in taken])
 
 
@@ -89,7 +89,7 @@ def _check_right_side(scope: Scope, model: Model, response: Response, formula: s
         raise RisksetError(
             f"{listed(sorted(leaked))} is in Surv() and on the right side, where it would use the "
             "future to predict itself. For an effect that changes with time, cut follow-up with "
-            "rs.split and write x:strata(episode). If it is known at entry, copy it to a new column."
+            "rs.split and write x:strata(episode). If it is known at entry, copy the column."
         )
     if len(model.used) < len(model.variables):
         for name in parse(formula)[1].columns():
@@ -106,7 +106,7 @@ def _check_dot(model: Model, variables: dict[int, Variable], formula: str) -> No
             text.require_not_id(variable, node.text, _MOST_LEVELS_UNDER_DOT)
         if node.value.startswith("Unnamed: "):
             raise RisksetError(
-                f"The . would take in {node.text}, a column with no heading, such as a saved index. "
+                f"The . would take in {node.text}, a column with no heading, like a saved index. "
                 f"Drop it, or write . - {node.text}."
             )
 

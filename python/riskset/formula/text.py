@@ -77,7 +77,7 @@ def tidy(factor: Factor, name: str) -> Factor:
 
 
 def as_covariate(factor: Factor, name: str) -> Column:
-    """Text that stands alone as a term: numbers, categories, or a refusal where it may be either."""
+    """Text that is a term by itself: numbers, categories, or a refusal if it may be either."""
     labels, others = used_labels(factor), strangers(factor)
     if not others:
         values = as_numbers(factor, name)

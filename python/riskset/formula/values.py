@@ -65,7 +65,7 @@ def take(column: Column, rows: Indices) -> Column:
 
 def recode(codes: NDArray[Any], new_codes: Any) -> Codes:
     """Level k becomes new_codes[k]; the missing stay missing."""
-    return np.append(np.asarray(new_codes, np.int32), np.int32(-1))[codes]
+    return np.asarray(np.append(np.asarray(new_codes, np.int32), np.int32(-1))[codes])
 
 
 def relabel(factor: Factor, labels: list[str | None], kind: str) -> Factor:

@@ -105,5 +105,5 @@ def strata_name(model: Model) -> str:
 
 
 def total_offset(model: Model, variables: dict[int, Variable]) -> Floats | None:
-    parts = [variables[number] for number in model.specials["offset"]]
+    parts = [np.asarray(variables[number]) for number in model.specials["offset"]]
     return np.sum(parts, axis=0) if parts else None

@@ -126,4 +126,4 @@ class RiskSpread(Spread):
     def loadings(self, rows: Covariates, times: Floats, weights: Floats, pooled: bool) -> Floats:
         by_row = np.einsum("fit,it->fi", weights, self.curves(rows).held_cumhaz(times))
         on_log_risk = self.on_log_risk(rows)
-        return by_row @ on_log_risk if pooled else by_row[..., None] * on_log_risk
+        return np.asarray(by_row @ on_log_risk if pooled else by_row[..., None] * on_log_risk)

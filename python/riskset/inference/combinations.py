@@ -55,7 +55,7 @@ def combine(
     known = (coefficients.status == Status.ESTIMATED) & np.isfinite(coefficients.se)
     if (lacking := matrix.any(axis=0) & ~known).any() or coefficients.covariance is None:
         raise RisksetError(
-            f"There is no finite covariance for {listed(map(str, index[lacking])) or 'this table'}, "
+            f"There is no finite covariance for {listed(map(str, index[lacking])) or 'these'}, "
             "so the combination cannot be tested. Leave out what the summary has no interval for."
         )
     used = matrix[:, known]

@@ -22,7 +22,7 @@ class MixedCurves(Curves):
 
     @property
     def horizon(self) -> Floats:
-        return np.min([part.horizon for part in self.parts], axis=0)
+        return np.asarray(np.min([part.horizon for part in self.parts], axis=0))
 
     @property
     def most_knots(self) -> int:

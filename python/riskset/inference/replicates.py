@@ -90,13 +90,14 @@ class Replicates:
     def coefficients(self, coef: Floats, status: Statuses) -> Coefficients:
         """The table for the estimate `coef`, whose own status is `status`."""
         status = status.copy()
-        infinite = self.status[self.succeeded, : len(status)] == Status.INFINITE
-        unbounded = infinite.mean(axis=0) > _MOST_INFINITE
-        status[unbounded & (status == Status.ESTIMATED)] = Status.UNBOUNDED
         columns = np.flatnonzero(status == Status.ESTIMATED)
+        infinite = self.status[np.ix_(self.succeeded, columns)] == Status.INFINITE
+        unbounded = infinite.mean(axis=0) > _MOST_INFINITE
+        status[columns[unbounded]] = Status.UNBOUNDED
+        columns = columns[~unbounded]
         values = self.coef[np.ix_(self.succeeded, columns)]
         # Where a solver left an infinite coefficient is arbitrary: count it as the most extreme.
-        finite = np.where(infinite[:, columns], coef[columns], values)
+        finite = np.where(infinite[:, ~unbounded], coef[columns], values)
         values = np.clip(values, finite.min(axis=0), finite.max(axis=0))
         values -= values.mean(axis=0)
         return Coefficients.of(coef, status, values.T @ values / (len(values) - 1))

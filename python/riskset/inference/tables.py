@@ -163,7 +163,7 @@ def contrast_table(
 def baseline_table(baseline: Baseline, strata_labels: Sequence[str]) -> pd.DataFrame:
     """By knot: the cumulative hazard, and its smoothed rate."""
     rate = np.empty(len(baseline.times))
-    for stratum in np.flatnonzero(np.diff(baseline.bounds)):
+    for stratum in np.flatnonzero(np.diff(baseline.bounds)).tolist():
         knots = slice(*baseline.bounds[stratum : stratum + 2])
         rate[knots] = baseline.smoothed_hazard(stratum, baseline.times[knots])
     table = pd.DataFrame({"hazard": baseline.cumhaz[1:], "time": baseline.times, "rate": rate})

@@ -6,6 +6,7 @@ import numpy as np
 
 from riskset.arrays import Flags, Floats
 from riskset.inference.coefficients import Status
+from riskset.inference.curves import blocks
 from riskset.inference.replicates import Replicates
 
 NULL_PERMUTATIONS = 16
@@ -43,11 +44,12 @@ def with_selection_noise(voted: Replicates, perturbed: Replicates, per_event: fl
     coefficients fitted for each event, by which resampling, like a sandwich, falls short.
     """
     succeeded = voted.succeeded & perturbed.succeeded
-    coef = voted.coef * (1 - SELECTION_SHARE)
-    coef += perturbed.coef * SELECTION_SHARE
-    coef -= coef.mean(axis=0, where=succeeded[:, None])
-    coef /= np.sqrt(1 - min(per_event, 0.5))
-    coef += voted.coef.mean(axis=0, where=succeeded[:, None])
     # An unpenalized coefficient that ran to infinity stays there.
-    np.copyto(coef, voted.coef, where=(voted.status == Status.INFINITE).any(axis=0))
+    finite = np.flatnonzero(~(voted.status == Status.INFINITE).any(axis=0))
+    coef = voted.coef.copy()
+    for block in blocks(len(finite), len(coef)):
+        own, other = voted.coef[:, finite[block]], perturbed.coef[:, finite[block]]
+        mixed = own + SELECTION_SHARE * (other - own)
+        spread = (mixed - mixed[succeeded].mean(axis=0)) / np.sqrt(1 - min(per_event, 0.5))
+        coef[:, finite[block]] = own[succeeded].mean(axis=0) + spread
     return replace(voted, coef=coef, succeeded=succeeded)

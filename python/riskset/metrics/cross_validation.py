@@ -92,7 +92,7 @@ def _score_fold(
 
 
 def _frames(
-    models: Any, data: pd.DataFrame, weights: Any, hidden: set[str]
+    models: Any, data: pd.DataFrame, weights: Any, hidden: set[Any]
 ) -> dict[Any, tuple[pd.DataFrame, ModelFrame]]:
     is_valid = isinstance(models, Mapping) and len(models)
     if not is_valid or not all(
@@ -183,7 +183,7 @@ def cross_validate(
     is_count = np.isscalar(folds) and not isinstance(folds, str)
     labels = None if is_count else read_labels(data, folds, "folds")
     units = None if groups is None else read_labels(data, groups, "groups")
-    hidden = {
+    hidden: set[Any] = {
         getattr(given, "name", given)
         for given in (folds, groups, weights)
         if isinstance(given, str | pd.Series)

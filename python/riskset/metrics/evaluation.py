@@ -64,7 +64,7 @@ class Evaluation(Page):
                 "slope": horizons.slope(time, survival),
                 "observed": horizons.risk(time),
             }
-            row = {}
+            row: dict[str, Any] = {}
             for name, score in scores.items():
                 row |= {name: score.estimate, f"{name}_se": score.se(sample.cluster)}
             rows.append(row | {"predicted": 1 - np.average(survival, weights=sample.weights)})

@@ -38,7 +38,9 @@ def _optimism(fit: Fit, multipliers: Multipliers, time: float, numbers: range) -
         resample = replace(sample, weights=sample.case_weights * counts).subset(counts > 0)
         rows.append(np.full(2, np.nan))
         if resample.event.any() and (refit := fit._refit(frame.with_sample(resample))).converged:
-            rows[-1] = np.subtract(*(_performance(refit, s, time) for s in (resample, sample)))
+            rows[-1] = np.subtract(
+                _performance(refit, resample, time), _performance(refit, sample, time)
+            )
     return (np.array(rows),)
 
 

@@ -99,7 +99,7 @@ class CoxFit(Fit):
 
     @one_blas_thread()
     def zph(self, transform: str = "km", terms: bool = True) -> ProportionalityTest:
-        """Score tests of proportional hazards, by term (or coefficient) and overall, as R's cox.zph.
+        """Score tests of proportional hazards, by term (or coefficient) and overall, as in R.
 
         `transform` is the scale on which an effect may drift: "km", "rank", "identity" or "log".
 

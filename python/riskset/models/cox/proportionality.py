@@ -49,7 +49,7 @@ def _transformed(sample: Sample, transform: str, times: Floats) -> Floats:
         sets, cox.Ties.breslow, np.zeros((1, len(pooled))), np.ones((1, len(pooled)))
     )[0]
     before = 1 - np.cumprod(np.append(1, 1 - hazard[:-1]))
-    return (
+    return np.asarray(
         before if sample.strata is None else before[np.searchsorted(pooled[sets.knot_rows], times)]
     )
 
@@ -144,7 +144,7 @@ class ProportionalityTest(Page):
 def _smooth(at: Floats, values: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
     """A natural spline with four degrees of freedom on a grid, and its error for unit noise."""
     ends = [float(at.min()), float(at.max()) + 1e-9 * (1 + abs(at.max()))]
-    grid = np.linspace(*ends, 100)
+    grid = np.linspace(ends[0], ends[1], 100)
     knots = [
         knot for knot in np.unique(np.quantile(at, [1 / 3, 2 / 3])) if ends[0] < knot < at.max()
     ]

@@ -43,7 +43,7 @@ class Member:
         return cls(network, tuple(centres.tolist()), step_baseline(sample, h1, h2))
 
     def effects(self, z: NDArray[Any]) -> Floats:
-        return np.array(self.network(z)) - np.array(self.centres)[:, None]
+        return np.asarray(np.array(self.network(z)) - np.array(self.centres)[:, None])
 
     def curves(self, z: NDArray[Any]) -> ScaledCurves:
         h1, h2 = self.effects(z)
@@ -85,7 +85,9 @@ class Ensemble:
     def effects(self, rows: Covariates) -> Floats:
         """(2, m): the members' mean h1 and h2."""
         z = self.scaling(rows.x)
-        return np.sum([share * member.effects(z) for member, share in self._parts()], axis=0)
+        return np.asarray(
+            np.sum([share * member.effects(z) for member, share in self._parts()], axis=0)
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -29,7 +29,7 @@ def validation_scores(validation: Validation, share: float) -> Floats:
 
 
 def importance(ensemble: Ensemble, frame: ModelFrame, seed: int) -> "pd.Series[float]":
-    """Each row is predicted by the network that did not train on it, mixed with the linear model."""
+    """Each row is predicted by the network that held it out, mixed with the linear model."""
     sample, times = frame.sample, default_times(frame.sample.time, 30)
     folds = scored_rows(sample, len(ensemble.networks), seed)
     scored = np.any(folds, axis=0)

@@ -162,7 +162,7 @@ def train(
     n_steps, threads = settings.max_epochs * n_batches, torch.get_num_threads()
     torch.set_num_threads(1)  # the networks run side by side, and results ignore the core count
     try:
-        with torch.enable_grad():  # type: ignore[no-untyped-call]
+        with torch.enable_grad():
             for step in range(n_steps):
                 if step % n_batches == 0:
                     batches = np.array_split(rng.permutation(training), n_batches)

@@ -18,14 +18,16 @@ def subject_weights(sample: Sample) -> Floats:
     if weights_are_counts(sample):
         return weights
     weights = weights / weights.max()
-    return weights * float(weights.sum() / (weights @ weights))
+    return np.asarray(weights * float(weights.sum() / (weights @ weights)))
 
 
 def quantiles(values: Floats, weights: Floats, shares: list[float]) -> Floats:
     """Such that whole-number weights act as repeated values."""
     order = np.argsort(values)
     running = np.cumsum(weights[order])
-    return values[order[np.searchsorted(running, np.multiply(shares, running[-1] * (1 - 1e-12)))]]
+    return np.asarray(
+        values[order[np.searchsorted(running, np.multiply(shares, running[-1] * (1 - 1e-12)))]]
+    )
 
 
 def spread(values: Floats, weights: Floats) -> float:

@@ -65,7 +65,7 @@ class LinearEffects:
         g = slopes[order[sets.knot_rows]]
 
         def gradient(on_time: float, on_hazard: float, rows: Covariates) -> Floats:
-            return np.kron([on_time, on_hazard], rows.x - self.centre)
+            return np.hstack([part * (rows.x - self.centre) for part in (on_time, on_hazard)])
 
         if robust and sample.cluster is None:
             uncertainty = uncertainty[order]

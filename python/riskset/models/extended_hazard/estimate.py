@@ -106,7 +106,7 @@ class Search:
                 identified=identified,
                 converged=False,
             )
-            for tolerance in (1e-4, 1e-7):
+            for tolerance in (1e-3, 1e-6):
                 solution = replace(solution, slope_theta=solution.theta)
                 equations = solution.equations(space, model)
                 is_blind = (

@@ -285,7 +285,7 @@ class ExtendedHazardFit(Fit):
         coef[1] += estimate.held_coef(cox)
         on_events = sample.case_weights * sample.event
         # The search measures time in units of the events' geometric mean.
-        log_times = space.weights[sample.event] @ np.log(sample.time[sample.event])
+        log_times = float(space.weights[sample.event] @ np.log(sample.time[sample.event]))
         fit = cls(
             **cls._fields_from(frame),
             loglik=likelihood.log_likelihood(space, solution.theta, solution.bandwidth)[0]

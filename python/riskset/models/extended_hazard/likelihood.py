@@ -38,7 +38,7 @@ def log_likelihood(
         resampling=resampling,
         strata=space.strata,
     )
-    total = space.weights.sum() if resampling is None else space.weights @ resampling
+    total = float(space.weights.sum() if resampling is None else space.weights @ resampling)
     return value * total, total * np.concatenate([space.z @ (by_h1 + by_h2), space.z @ by_h2])
 
 
@@ -60,7 +60,7 @@ def maximise(
     def loss(step: Floats) -> tuple[float, Floats]:
         theta = start + directions @ step
         value, gradient = log_likelihood(space, theta, bandwidth, resampling)
-        return (ridge @ theta**2 / 2 - value) / events, (
+        return float(ridge @ theta**2 / 2 - value) / events, (
             ridge * theta - gradient
         ) @ directions / events
 

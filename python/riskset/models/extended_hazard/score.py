@@ -52,7 +52,7 @@ class Score:
     def _covariances(self, factor: Floats, expected: Floats) -> Floats:
         """Σ factor · (covariance of z in each event's risk set)."""
         z = self.space.z
-        return (z * expected) @ z.T - (self.means * factor) @ self.means.T
+        return np.asarray((z * expected) @ z.T - (self.means * factor) @ self.means.T)
 
     @cached_property
     def _expected(self) -> tuple[Floats, Floats]:
@@ -118,10 +118,14 @@ class Equations:
             imbalance = self.imbalance(at)
             return float(imbalance @ metric @ imbalance)
 
+        before = 0.0
         for _ in range(40):
             if distance(score) <= tolerance**2:
                 return score, True
-            imbalance, derivative = self.imbalance(score), self.restricted(score.derivative)
+            # The derivative costs more than the score, and serves while steps gain this fast.
+            if distance(score) > before / 400:
+                derivative = self.restricted(score.derivative)
+            imbalance, before = self.imbalance(score), distance(score)
             if not np.isfinite(derivative).all():
                 break
             newton = np.linalg.lstsq(derivative, imbalance, rcond=1e-12)[0]

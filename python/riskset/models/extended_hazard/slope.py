@@ -29,7 +29,7 @@ def _on_nodes(position: Floats, weights: Floats) -> Floats:
     node = position.astype(np.intp)
     upper = weights * (position - node)
     totals = np.bincount(node, weights - upper, _NODES + 3)
-    return (totals + np.bincount(node + 1, upper, _NODES + 3))[: _NODES + 2]
+    return np.asarray(totals + np.bincount(node + 1, upper, _NODES + 3), np.float64)[: _NODES + 2]
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ def _poisson_fit(basis: Floats, events: Floats, exposure: Floats) -> tuple[Float
     """A twentieth of an event at each node, in all, keeps the fit finite across gaps."""
     events = events + 0.05 * min(events.sum(), 1) / len(events)
     rough = np.convolve(events, np.ones(9), "same") / np.convolve(exposure, np.ones(9), "same")
-    coef = np.linalg.lstsq(basis * events[:, None] ** 0.5, np.log(rough) * events**0.5)[0]
+    coef: Floats = np.linalg.lstsq(basis * events[:, None] ** 0.5, np.log(rough) * events**0.5)[0]
     for _ in range(100):
         expected = np.minimum(exposure * relative_risk(basis @ coef), 1e6 * events.sum())
         information = (basis.T * (expected + 1e-9)) @ basis

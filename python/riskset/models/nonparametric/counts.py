@@ -10,7 +10,7 @@ from riskset.inference.baseline import ROUNDING
 def _totals(bounds: Codes, ordered: Floats, values: Floats, groups: Codes, until: Floats) -> Floats:
     """Of the `values` of each group's rows whose `ordered` time is at most `until`."""
     steps = cox.locate_steps(ordered, bounds, groups, until[:, None])[:, 0]
-    return cox.accumulate_steps(values[:, None], bounds)[steps, 0]
+    return np.asarray(cox.accumulate_steps(values[:, None], bounds)[steps, 0])
 
 
 def at_risk(sample: Sample, groups: Codes, times: Floats) -> Floats:

@@ -63,7 +63,9 @@ class _IncidenceSpread(Spread):
         first, second, both = (
             s.noise.baseline_variance for s in (self.first, self.second, self.both)
         )
-        return np.maximum(a * a * first + a * b * (both - first - second) + b * b * second, 0)
+        return np.asarray(
+            np.maximum(a * a * first + a * b * (both - first - second) + b * b * second, 0)
+        )
 
     def variance(self, rows: Covariates, times: Floats) -> Floats:
         return self.by_step[self.baseline.locate(rows.strata, times)]
@@ -121,7 +123,7 @@ class Estimates:
     def _spread(
         self, baseline: Baseline, own: Floats, compensator: Floats, robust: bool
     ) -> _GroupSpread:
-        """A row's event moves its jump by `own`, and its time at risk each jump by −`compensator`."""
+        """A row's event moves its jump by `own`; being at risk moves each by −`compensator`."""
         sample = self.sample
         noise: Noise
         if robust:

@@ -50,7 +50,7 @@ def _as_incidence(free: Intervals, level: float, transform: str, band: bool) -> 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SurvivalCurves(Page, Saveable):
-    """The result of `survfit`. Limits are on the log-log scale unless `transform` says otherwise."""
+    """The result of `survfit`. Limits are log-log, unless `transform` says otherwise."""
 
     formula: str
     groups: tuple[str, ...]
@@ -213,7 +213,7 @@ class SurvivalCurves(Page, Saveable):
         at_risk: bool = True,
         times: ArrayLike | None = None,
     ) -> Axes:
-        """The curves, with censor marks and the numbers at risk at the ticks, which `times` sets."""
+        """The curves, with censor marks and the numbers at risk. `times` sets the ticks."""
         sample, count = self._estimates.sample, len(self.groups)
         plots.check_count(count * max(len(self.causes) - 1, 1))
         grid = plots.thinned(
@@ -341,7 +341,7 @@ def survfit(
 
     `stype` is 1 for Kaplan-Meier, or 2 for exp(−Nelson-Aalen). With `Surv(time, factor(status))`,
     whose first level is censoring, they are Aalen-Johansen cumulative incidences. The variance is
-    robust with `cluster()` or weights that are not whole numbers. The last two arguments serve bands.
+    robust with `cluster()` or weights that are not whole numbers. `n_resamples` is for bands.
 
     >>> import riskset as rs
     >>> rs.survfit("Surv(time, status) ~ sex", rs.datasets.load("lung")).table["median"].to_dict()

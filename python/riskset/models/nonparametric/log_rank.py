@@ -37,7 +37,7 @@ class LogRankTest(Page, Saveable):
 
     @property
     def n(self) -> int:
-        return round(self.table["n"].sum())
+        return round(float(self.table["n"].sum()))
 
     def _without_rows(self) -> Self:
         return self

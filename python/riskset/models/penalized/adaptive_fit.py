@@ -68,7 +68,7 @@ class AdaptiveFit(Fit):
 
     @property
     def votes(self) -> pd.DataFrame:
-        """The `share` of perturbed fits that keep each coefficient, and the `threshold` to reach."""
+        """The `share` of perturbed fits that keep each coefficient, and its `threshold`."""
         votes = self._vote()[0]
         return pd.DataFrame({"share": votes.share, "threshold": votes.threshold}, self._index)
 

@@ -100,11 +100,9 @@ def drifts(
     for ax, panel in zip(axes, panels, strict=True):
         ax.plot(at[shown], panel.residuals[shown], ".", color="0.65", markersize=2.5)
         limits = panel.smooth - 1.96 * panel.se, panel.smooth + 1.96 * panel.se
-        ax.fill_between(
-            grid, *limits, color=style.PALETTE[0], **style.SHADE | {"alpha": 0.25, "zorder": 3}
-        )
+        ax.fill_between(grid, *limits, color=style.PALETTE[0], zorder=3, **style.SHADE)
         ax.plot(grid, panel.smooth, **style.line(0), zorder=4)
-        ax.axhline(panel.coef, **style.GUIDE | {"color": "black", "zorder": 5})
+        ax.axhline(panel.coef, **style.MARK)
         ax.set_xticks(np.interp(ticks, times[order], at[order]), [f"{tick:g}" for tick in ticks])
         style.label(ax, "Time", "Coefficient (95% limits)")
         ax.set_title(style.wrap(panel.name, 30), loc="left", fontsize="medium", **style.PLAIN)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -96,7 +96,7 @@ def set_ticks(ax: Axes, times: Floats | None) -> Floats:
 
 
 def at_risk(ax: Axes, times: Floats, numbers: Floats, names: Sequence[str], coloured: bool) -> None:
-    def write(text: str, x: float, row: int, on_axis: bool, **look: object) -> None:
+    def write(text: str, x: float, row: int, on_axis: bool, **look: Any) -> None:
         ax.annotate(
             text,
             (x, 0),
@@ -135,7 +135,7 @@ def baseline(table: pd.DataFrame, cumulative: bool, ax: Axes | None) -> Axes:
     for number, part in enumerate(groups.values()):
         # The last events of an extended hazard fit lie far out, where little is known.
         part = part[: len(part) - len(part) // 100 : len(part) // _MOST_TIMES + 1]
-        look = style.line(number) | {"drawstyle": "steps-post" if cumulative else "default"}
+        look = style.line(number, drawstyle="steps-post" if cumulative else "default")
         lines += ax.plot(part["time"], part["hazard" if cumulative else "rate"], **look)
     ax.set_ylim(bottom=0)
     style.label(ax, "Time", f"{'Cumulative' if cumulative else 'Smoothed'} baseline hazard")

@@ -41,12 +41,10 @@ def history(table: pd.DataFrame, ax: Axes | None) -> Axes:
     ax, lines = style.axes(ax), []
     for _, part in table.groupby("network"):
         lines = [
-            ax.plot(
-                part["epoch"], part[name] - part[name].iloc[0], **style.line(k) | {"linewidth": 1}
-            )[0]
+            ax.plot(part["epoch"], part[name] - part[name].iloc[0], **style.line(k, linewidth=1))[0]
             for k, name in enumerate(["training", "validation"])
         ]
-        best = part["validation"].idxmin()
+        best = int(part["validation"].idxmin())
         change = part["validation"][best] - part["validation"].iloc[0]
         lines += ax.plot(part["epoch"][best], change, "o", color="black", markersize=4)
     style.label(ax, "Epoch", "Change in loss per row")
@@ -58,7 +56,7 @@ def effect(table: pd.DataFrame, variable: str, is_numeric: bool, ax: Axes | None
     """`table` has a row for each value of the variable and a column for each time."""
     ax, places = style.axes(ax), table.index if is_numeric else range(len(table))
     points = {} if is_numeric else {"marker": "o", "linestyle": "none"}
-    lines = [ax.plot(places, table[t], **style.line(k) | points)[0] for k, t in enumerate(table)]
+    lines = [ax.plot(places, table[t], **style.line(k, **points))[0] for k, t in enumerate(table)]
     if not is_numeric:
         ax.set_xticks(places, [style.wrap(level, 16) for level in table.index], **style.PLAIN)
         ax.set_xlim(-0.5, len(table) - 0.5)

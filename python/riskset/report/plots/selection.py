@@ -56,7 +56,7 @@ def votes(table: pd.DataFrame, ax: Axes | None) -> Axes:
     ax, threshold = style.axes(ax, (6.4, 1.4 + 0.2 * len(shown))), table["threshold"].iloc[0]
     colours = np.where(shown["share"] >= threshold, style.PALETTE[0], "0.75")
     ax.barh(range(len(shown)), shown["share"], color=colours, height=0.7)
-    ax.axvline(threshold, **(style.GUIDE | {"color": "black", "zorder": 3}))
+    ax.axvline(threshold, **style.MARK)
     ax.set_xlim(0, 1)
     style.label_rows(ax, shown.index)
     part = f"; the first {len(shown)} of {len(table):,}" if len(shown) < len(table) else ""

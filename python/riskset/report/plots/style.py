@@ -20,6 +20,8 @@ GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, (4, 3
 """For a reference line: `ax.axhline(0, **GUIDE)`."""
 SHADE: dict[str, Any] = {"alpha": 0.16, "linewidth": 0}
 """For an interval: `ax.fill_between(..., color=..., **SHADE)`."""
+MARK: dict[str, Any] = GUIDE | {"color": "black", "zorder": 5}
+"""For a reference line that must show above the data."""
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 """For any text that holds a user's words: `ax.text(..., **PLAIN)`."""
 
@@ -27,10 +29,10 @@ _DASHES = ("-", (0, (5, 1.5)), (0, (1, 1)), (0, (5, 1.5, 1, 1.5)))
 _SIZE = (6.4, 4.2)
 
 
-def line(number: int) -> dict[str, Any]:
+def line(number: int, **changes: Any) -> dict[str, Any]:
     """Colour and dashes of the line with that number; 28 differ, the first 4 also in greyscale."""
     colour, dashes = PALETTE[number % len(PALETTE)], _DASHES[number % len(_DASHES)]
-    return {"color": colour, "linestyle": dashes, "linewidth": 1.6}
+    return {"color": colour, "linestyle": dashes, "linewidth": 1.6} | changes
 
 
 def figure(size: tuple[float, float] = _SIZE) -> Figure:
