@@ -18,7 +18,7 @@ def _blas_libraries() -> Any:
 
 
 class _SharedLimit:
-    """The limit is process-wide, so the first thread to hold it sets it and the last restores it."""
+    """The limit is process-wide, so the first holder sets it and the last restores it."""
 
     def __init__(self) -> None:
         self.reset()

@@ -28,7 +28,7 @@ class RiskSets:
     @property
     def knot_rows(self) -> Codes: ...
     def sum_at_risk(self, values: Floats, factor: Floats | None = None) -> Floats:
-        """(n, m) values, each row times its factor, to (K, m) sums over the risk sets; or a vector."""
+        """(n, m) values times their rows' factors, or n values, summed over each risk set."""
 
     def sum_of_events(self, weights: Floats | None) -> Floats:
         """The total weight of each knot's events."""

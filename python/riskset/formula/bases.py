@@ -48,7 +48,7 @@ def spline_basis(
         curvature = BSpline(sequence, mixture, degree)(ends, nu=2)
         mixture = mixture @ np.linalg.qr(curvature.T, mode="complete")[0][:, 2:]
     spline = BSpline(sequence, mixture, degree)
-    inside = np.clip(x, *ends) if natural else x
+    inside = np.clip(x, ends[0], ends[1]) if natural else x
     values = spline(inside)
     outside = np.flatnonzero(np.abs(x - inside) > 0)
     values[outside] += (x - inside)[outside, None] * spline(inside[outside], nu=1)

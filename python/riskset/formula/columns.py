@@ -58,7 +58,7 @@ def read_series(series: "pd.Series[Any]", name: str) -> Column:
         return Numbers(series.to_numpy())
     if isinstance(dtype, pd.CategoricalDtype):
         labels: list[str | None] = [label_of(value) for value in dtype.categories]
-        factor = Factor(series.cat.codes.to_numpy(np.int32), ())
+        factor = Factor(np.asarray(series.cat.codes, np.int32), ())
         return _without_blanks(factor, labels, "ordered" if dtype.ordered else "category")
     if dtype.kind in "biuf":
         values = series.to_numpy(np.float64, na_value=np.nan)

@@ -92,7 +92,8 @@ def _log(call: Call) -> Value:
 
 
 def _round(call: Call) -> Value:
-    return _elementwise(partial(np.round, decimals=call.count("digits", -15, 15, 0)), call)
+    digits = call.count("digits", -15, 15, 0)
+    return _elementwise(lambda x: x.round(digits), call)
 
 
 def _parallel(function: Any, call: Call) -> Value:

@@ -126,7 +126,7 @@ def _match(scope: Scope, operator: str, left: Operand, right: Operand) -> Value:
         unknown = (factor.codes < 0) | (other.codes < 0)
     if operator in ("==", "!=", "%in%"):
         result = equal != (operator == "!=")
-    elif places and scope.learn(f"order of {left[1].text}", lambda: factor.kind == "ordered"):
+    elif scope.learn(f"kind of {left[1].text}", lambda: factor.kind) == "ordered" and places:
         result = _COMPARISONS[operator](factor.codes, places[0])
     else:
         raise RisksetError(

@@ -46,7 +46,8 @@ def label_of(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return "TRUE" if value else "FALSE"
     if isinstance(value, float | np.floating):
-        return f"{value + 0.0:.15g}" if value % 1 or abs(value) > 2**53 else str(int(value))
+        number = float(value)
+        return f"{number:.15g}" if number % 1 or abs(number) > 2**53 else str(int(number))
     return str(value)
 
 

@@ -43,7 +43,7 @@ class Status:
 
 
 def warn_of_infinite(names: Sequence[str], status: Statuses) -> None:
-    if infinite := [names[column] for column in np.flatnonzero(status == Status.INFINITE)]:
+    if infinite := [names[j] for j in np.flatnonzero(status == Status.INFINITE).tolist()]:
         warn(
             f"Infinite coefficient for {listed(infinite)}: the likelihood has no maximum, as when "
             "a group has no events or a covariate orders them perfectly. Merge rare levels, drop "

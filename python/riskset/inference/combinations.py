@@ -29,7 +29,7 @@ def _label(row: Floats, index: "pd.Index[Any]") -> str:
     parts = (
         f"{'-' if row[j] < 0 else '+'} {'' if abs(row[j]) == 1 else f'{abs(row[j]):g} * '}"
         + (": ".join(index[j]) if index.nlevels > 1 else index[j])
-        for j in sorted(np.flatnonzero(row), key=lambda j: row[j] < 0)
+        for j in sorted(np.flatnonzero(row).tolist(), key=lambda j: row[j] < 0)
     )
     return " ".join(parts).removeprefix("+ ")
 
@@ -51,7 +51,7 @@ def combine(
             f"No coefficient is named {listed(unknown)}: see {listed(map(str, index))}."
         )
     matrix = np.zeros((len(table), len(index)))
-    matrix[:, [index.get_loc(name) for name in table.columns]] = table.to_numpy()
+    matrix[:, index.to_flat_index().get_indexer(table.columns.to_flat_index())] = table.to_numpy()
     known = (coefficients.status == Status.ESTIMATED) & np.isfinite(coefficients.se)
     if (lacking := matrix.any(axis=0) & ~known).any() or coefficients.covariance is None:
         raise RisksetError(

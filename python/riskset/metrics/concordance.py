@@ -72,9 +72,9 @@ def antolini(sample: Sample, blocks: Iterable[tuple[Floats, Floats]]) -> Score:
 
 def ordered_antolini(sample: Sample, risk: Floats, since: float) -> Score:
     """The same for curves that keep the order of `risk`, and are all 1 before the time `since`."""
-    is_early = sample.time < since
-    counts = _pair_counts(sample, risk, 1.0 - is_early, ROUNDING)
-    counts += _pair_counts(sample, 0 * risk, 1.0 * is_early, ROUNDING)
+    is_early = (sample.time < since).astype(np.float64)
+    counts = _pair_counts(sample, risk, 1 - is_early, ROUNDING)
+    counts += _pair_counts(sample, 0 * risk, is_early, ROUNDING)
     return _from_counts(counts, sample.case_weights)
 
 

@@ -88,7 +88,9 @@ def _decode_level(values: NDArray[Any], dtype: str, name: Any) -> "pd.Index[Any]
     if dtype.startswith("datetime64") and "," in dtype:
         return pd.DatetimeIndex(pd.to_datetime(values, utc=True), name=name).astype(dtype)
     with suppress(TypeError, ValueError, ImportError):
-        return pd.Index(values, None if dtype == "str" else dtype, name=name, tupleize_cols=False)
+        kind: Any = None if dtype == "str" else dtype
+        index: pd.Index[Any] = pd.Index(values, dtype=kind, name=name, tupleize_cols=False)
+        return index
     return pd.Index(values, name=name)
 
 
@@ -118,8 +120,8 @@ def decode(node: Any, read_array: Callable[[int], NDArray[Any]]) -> Any:
         case {"table": parts}:
             return pd.DataFrame(*inner(parts))
         case {"range": parts}:
-            *bounds, name = inner(parts)
-            return pd.RangeIndex(*bounds, name=name)
+            start, stop, step, name = inner(parts)
+            return pd.RangeIndex(start, stop, step, name=name)
         case {"index": parts}:
             levels = [_decode_level(*level) for level in inner(parts)]
             return levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)

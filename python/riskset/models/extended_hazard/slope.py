@@ -81,7 +81,8 @@ def _poisson_fit(basis: Floats, events: Floats, exposure: Floats) -> tuple[Float
     """A twentieth of an event at each node, in all, keeps the fit finite across gaps."""
     events = events + 0.05 * min(events.sum(), 1) / len(events)
     rough = np.convolve(events, np.ones(9), "same") / np.convolve(exposure, np.ones(9), "same")
-    coef: Floats = np.linalg.lstsq(basis * events[:, None] ** 0.5, np.log(rough) * events**0.5)[0]
+    root = np.sqrt(events)
+    coef = np.linalg.lstsq(basis * root[:, None], np.log(rough) * root)[0].astype(np.float64)
     for _ in range(100):
         expected = np.minimum(exposure * relative_risk(basis @ coef), 1e6 * events.sum())
         information = (basis.T * (expected + 1e-9)) @ basis

@@ -18,7 +18,7 @@ def at_risk(sample: Sample, groups: Codes, times: Floats) -> Floats:
     strata, weights = sample.stratum_codes, sample.case_weights
     bounds = np.searchsorted(strata, np.arange(strata[-1] + 2, dtype=np.int32)).astype(np.int32)
     before = times - (np.abs(times) * ROUNDING + 1e-300)
-    entered = np.bincount(strata, weights)[groups]
+    entered = np.bincount(strata, weights).astype(np.float64)[groups]
     if sample.start is not None:
         order = np.lexsort((sample.start, strata))
         entered = _totals(bounds, sample.start[order], weights[order], groups, before)

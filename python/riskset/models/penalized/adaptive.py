@@ -136,7 +136,7 @@ class Selection:
         return self.of(sample, problem, penalties, len(self.hazards.baseline.horizons))
 
     def root_mean_square_error(self, sample: Sample) -> Floats:
-        """Of the selected coefficients: an unpenalized refit's, with the step towards it as bias."""
+        """Of the selected coefficients: an unpenalized refit's, with the step to it as bias."""
         x, likelihood = pick_columns(sample.x, self.columns), self.hazards.likelihood(sample)
         inverse = generalised_inverse(likelihood.information(x))
         variance = np.diag(inverse)

@@ -44,9 +44,9 @@ def history(table: pd.DataFrame, ax: Axes | None) -> Axes:
             ax.plot(part["epoch"], part[name] - part[name].iloc[0], **style.line(k, linewidth=1))[0]
             for k, name in enumerate(["training", "validation"])
         ]
-        best = int(part["validation"].idxmin())
-        change = part["validation"][best] - part["validation"].iloc[0]
-        lines += ax.plot(part["epoch"][best], change, "o", color="black", markersize=4)
+        losses = part["validation"].to_numpy()
+        kept = part["epoch"].iloc[int(losses.argmin())], losses.min() - losses[0]
+        lines += ax.plot(*kept, "o", color="black", markersize=4)
     style.label(ax, "Epoch", "Change in loss per row")
     style.legend(ax, lines, ["Training", "Validation", "Kept"])
     return ax
