@@ -87,11 +87,11 @@ def _encode_label(value: Any) -> Any:
 def _decode_level(values: NDArray[Any], dtype: str, name: Any) -> "pd.Index[Any]":
     if dtype.startswith("datetime64") and "," in dtype:
         return pd.DatetimeIndex(pd.to_datetime(values, utc=True), name=name).astype(dtype)
+    kind: Any = None if dtype == "str" else dtype
+    index: pd.Index[Any] = pd.Index(values, name=name, tupleize_cols=False)
     with suppress(TypeError, ValueError, ImportError):
-        kind: Any = None if dtype == "str" else dtype
-        index: pd.Index[Any] = pd.Index(values, dtype=kind, name=name, tupleize_cols=False)
-        return index
-    return pd.Index(values, name=name)
+        index = pd.Index(values, dtype=kind, name=name, tupleize_cols=False)
+    return index
 
 
 def _record_type(kind: str) -> Any:
