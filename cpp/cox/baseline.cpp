@@ -9,9 +9,11 @@ double PartialLikelihood::shift_at(Index knot) const {
 }
 
 void PartialLikelihood::hazard(Output out) const {
+  constexpr double largest_log =
+      300;  // reached only by infinite coefficients; keeps products finite
   vectorised([&] {
     const Index knots = sets_.knots();
-    for (Index k = 0; k < knots; ++k) out[k] = -shift_at(k);
+    for (Index k = 0; k < knots; ++k) out[k] = std::min(-shift_at(k), largest_log);
     for (Index k = 0; k < knots; ++k) out[k] = hazard_[k] * fast_exp(out[k]);
   });
 }

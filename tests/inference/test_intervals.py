@@ -64,6 +64,18 @@ def test_a_contrast_averages_predictions_and_matches_the_bootstrap_of_it_all(wha
     np.testing.assert_allclose(found["difference_se"][1:], again.std()[1:], rtol=0.2)
 
 
+def test_a_contrast_bridges_only_a_few_curves_that_end_early():
+    data = patients(200)
+    early = data["time"].rank()
+    few, many = (
+        rs.coxph(FORMULA + " + strata(early)", data.assign(early=early <= k)) for k in (4, 120)
+    )
+    found = few.contrast("arm", times=1)
+    assert few.predict(times=1).isna().sum().item() == 4
+    assert (found["estimate"] - found["lower"]).between(0, 0.2).all()
+    assert many.contrast("arm", times=1)["estimate"].isna().all()
+
+
 def test_a_contrast_follows_the_formulas_reference():
     fit = rs.coxph('Surv(time, status) ~ age + relevel(arm, "c")', patients())
     assert fit.contrast("arm", times=1)["level"].tolist() == ["c", "a", "b"]

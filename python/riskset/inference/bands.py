@@ -57,4 +57,5 @@ def skewed_reach(curves: Curves, times: Floats, relative_se: Floats, reach: Floa
         events[block] = knots_reached(curves.take(block).knots(), at)
     variance = np.clip(relative_se**2, 1e-8, 1e8)
     shape = np.clip(np.maximum(events**4 * variance**3, 1 / variance), 1, 1e8)  # ties hide events
-    return np.maximum(-np.log(gammaincinv(shape, ndtr(-reach)) / shape) * np.sqrt(shape), reach)  # type: ignore[no-any-return]
+    quantile = np.maximum(gammaincinv(shape, ndtr(-reach)), 1e-300)
+    return np.maximum(-np.log(quantile / shape) * np.sqrt(shape), reach)  # type: ignore[no-any-return]

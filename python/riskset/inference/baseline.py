@@ -120,6 +120,6 @@ class Baseline:
             np.interp(grid, counted, np.append(0, np.cumsum(at_risk * np.diff(edges))))
         )
         width = 0.3 * len(events) ** -0.2 * len(exposure)
-        hazard = grid[1] / gaussian_filter1d(exposure, width, mode="reflect")
+        hazard = grid[1] / np.maximum(gaussian_filter1d(exposure, width, mode="reflect"), 1e-150)
         centres = np.interp((grid[1:] + grid[:-1]) / 2, counted, edges)
         return np.where(times < edges[0], 0.0, np.interp(times, centres, hazard))

@@ -100,6 +100,10 @@ class Curves(ABC):
         """Knots that include those at which each curve reaches and leaves `cumhaz`."""
         return self.knots()
 
+    def first_step(self) -> Floats:
+        """(m,): when each curve leaves 1; its horizon if it never does."""
+        return self.knots_near(2 * _FLAT)[:, -1] + np.zeros(len(self))
+
     def beyond(self, times: Floats) -> Flags:
         horizon = self.horizon[:, None]
         return times - np.abs(times) * ROUNDING > horizon

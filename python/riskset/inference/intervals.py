@@ -39,6 +39,19 @@ def survival_limits(
         return Intervals(survival, survival * se, np.clip(lower, 0, 1), np.clip(upper, 0, 1))
 
 
+def share_limits(
+    estimate: Floats, se: Floats, whole: Floats | float, z: float, transform: str = "log-log"
+) -> Intervals:
+    """For an estimate between 0 and `whole`, such as a probability or a restricted mean."""
+    whole = np.maximum(whole, 1e-150)
+    share = np.clip(estimate / whole, 1e-150, 1)
+    with np.errstate(over="ignore"):
+        limits = survival_limits(-np.log(share), se / (whole * share), z, z, transform)
+    return Intervals(
+        estimate, se, *(np.where(se == 0, estimate, whole * end) for end in limits[2:])
+    )
+
+
 def survival_intervals(
     curves: Curves,
     spread: Spread,
@@ -55,8 +68,21 @@ def survival_intervals(
         return survival_limits(cumhaz, se, z, z, transform)
     # Only the log-log scale is close enough to normal, so any other band holds that one too.
     reach = band_reach(curves, spread, rows, times, level)
-    above = skewed_reach(curves, times, se / np.where(cumhaz > 0, cumhaz, np.inf), reach)
-    safe = survival_limits(cumhaz, se, reach, above, "log-log")
+
+    def log_log_band(at: Floats, cumhaz: Floats, se: Floats) -> Intervals:
+        relative = np.divide(se, cumhaz, out=np.zeros_like(se), where=cumhaz > 0)
+        return survival_limits(
+            cumhaz, se, reach, skewed_reach(curves, at, relative, reach), "log-log"
+        )
+
+    safe = log_log_band(times, cumhaz, se)
+    if (early := (cumhaz == 0) & (times > 0)).any():
+        # Before its first step a curve is at least what it is after it.
+        first = curves.first_step()[:, None]
+        bound = log_log_band(
+            first, curves.held_cumhaz(first), np.sqrt(spread.variance(rows, first))
+        )
+        np.copyto(safe.lower, np.where(bound.lower < 1, bound.lower, 0), where=early)
     asked = survival_limits(cumhaz, se, reach, reach, transform)
     return asked._replace(
         lower=np.minimum(asked.lower, safe.lower), upper=np.maximum(asked.upper, safe.upper)
@@ -76,11 +102,7 @@ def restricted_mean_intervals(
         loadings = spread.loadings(rows.take(block), knots, weights, pooled=False)
         se[block] = np.linalg.norm(loadings, axis=-1).T
     se[np.isnan(estimate)] = np.nan
-    reach = critical_value(level) * se
-    most = np.maximum(times, 0)
-    return Intervals(
-        estimate, se, np.maximum(estimate - reach, 0), np.minimum(estimate + reach, most)
-    )
+    return share_limits(estimate, se, times, critical_value(level))
 
 
 def quantile_intervals(

@@ -120,7 +120,7 @@ class ResampledSpread(Spread):
         total, squares = np.zeros((2, *estimate.shape))
         for batch in self.refitted(rows, times):
             count += len(batch)
-            batch -= estimate
+            batch = np.minimum(batch, 1e100) - np.minimum(estimate, 1e100)
             total += batch.sum(axis=0)
             squares += np.einsum("bit,bit->it", batch, batch)
         mean = estimate + total / count
@@ -133,7 +133,7 @@ class ResampledSpread(Spread):
 
     def deviations(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
         mean, factor, _ = self._moments(rows, times)
-        return ((batch - mean) * factor for batch in self.refitted(rows, times))
+        return ((np.minimum(batch, 1e100) - mean) * factor for batch in self.refitted(rows, times))
 
     def loadings(self, rows: Covariates, times: Floats, weights: Floats, pooled: bool) -> Floats:
         def combine(batch: Floats) -> Floats:

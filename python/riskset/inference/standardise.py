@@ -9,11 +9,12 @@ import numpy as np
 from riskset.arrays import Codes, Covariates, Floats
 from riskset.inference.coefficients import critical_value
 from riskset.inference.curves import Curves, blocks
-from riskset.inference.intervals import Intervals, survival_limits
+from riskset.inference.intervals import Intervals, share_limits
 from riskset.inference.noise import sum_by
 from riskset.inference.spread import Spread
 
 _MOST_POINTS = 512
+_MOST_UNKNOWN = 0.05
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -52,7 +53,9 @@ def standardise(
 ) -> tuple[Intervals, Intervals]:
     """The (L, T) averages of survival or restricted means, and each less the first.
 
-    The variance includes that of having sampled the cohort's subjects.
+    The variance includes that of having sampled the cohort's subjects. Where a few subjects' curves
+    end early they are extended, and the limits widen by all that those could add; where the doubt
+    passes `_MOST_UNKNOWN` in survival, or most curves have ended, the average is NaN.
     """
     all_curves, weights = [curves_of(cohort) for cohort in cohorts.rows], cohorts.weights
     points, widths = times, np.eye(len(times))
@@ -60,33 +63,38 @@ def standardise(
         points, widths = _integration_rule(all_curves, times)
     share = weights / weights.sum()
     values = np.empty((len(weights), len(all_curves), len(times)))
-    model_errors = []
+    model_errors, (ended, doubt, lost_time) = [], np.zeros((3, *values.shape[1:]))
     for setting, (cohort, curves) in enumerate(zip(cohorts.rows, all_curves, strict=True)):
         errors = np.zeros((len(times), 1))
         for block in blocks(len(cohort), widths.size):
             part = curves.take(block)
             survival = np.exp(-part.held_cumhaz(points[None]))
             read = part.restricted_mean if what == "rmst" else part.survival
-            values[block, setting] = read(times[None])
+            values[block, setting] = read(times[None], extend=True)
+            beyond = share[block, None] * part.beyond(times[None])
+            alive = beyond * np.exp(-part.held_cumhaz(times[None]))
+            ended[setting] += beyond.sum(axis=0)
+            doubt[setting] += alive.sum(axis=0)
+            lost_time[setting] += (alive * (times - part.horizon[:, None])).sum(axis=0)
             slopes = -(share[block, None] * survival) * widths[:, None, :]
             errors = errors + spread.loadings(cohort.take(block), points[None], slopes, pooled=True)
         model_errors.append(errors)
 
     means = np.tensordot(share, values, 1)
+    means[(doubt > _MOST_UNKNOWN) | (ended > 0.5)] = np.nan
     row_scale = share / np.sqrt(weights) if cohorts.counted else share
     cohort_errors = sum_by(
         cohorts.cluster, row_scale[:, None] * (values - means).reshape(len(share), -1)
     )
-    loadings = np.concatenate([model_errors, cohort_errors.T.reshape(*means.shape, -1)], axis=-1)
     z = critical_value(level)
+    extension = (
+        (lost_time if what == "rmst" else doubt)[..., None] / z * np.eye(len(means))[:, None]
+    )
+    parts = [np.array(model_errors), cohort_errors.T.reshape(*means.shape, -1), extension]
+    loadings = np.concatenate(parts, axis=-1)
 
-    def wald(estimate: Floats, errors: Floats) -> Intervals:
-        se = np.linalg.norm(errors, axis=-1)
-        return Intervals(estimate, se, estimate - z * se, estimate + z * se)
-
-    averages = wald(means, loadings)
-    if what == "survival":
-        with np.errstate(divide="ignore", invalid="ignore"):
-            cumhaz = np.maximum(-np.log(means), 0)
-            averages = survival_limits(cumhaz, averages.se / means, z, z, "log-log")
-    return averages, wald(means - means[0], loadings - loadings[0])
+    averages = share_limits(
+        means, np.linalg.norm(loadings, axis=-1), times if what == "rmst" else 1.0, z
+    )
+    gaps, se = means - means[0], np.linalg.norm(loadings - loadings[0], axis=-1)
+    return averages, Intervals(gaps, se, gaps - z * se, gaps + z * se)

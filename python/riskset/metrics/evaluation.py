@@ -15,7 +15,7 @@ from riskset.arrays import Floats, Sample
 from riskset.errors import RisksetError
 from riskset.formula import as_frame, model_frame
 from riskset.inference.coefficients import critical_value
-from riskset.inference.intervals import survival_limits
+from riskset.inference.intervals import share_limits
 from riskset.metrics.horizon import Horizons
 from riskset.metrics.predictions import SCORES, Predictions, default_times
 from riskset.metrics.score import Score
@@ -87,13 +87,11 @@ class Evaluation(Page):
             observed = Horizons(part).risk(time)
             if time > part.time[-1] and not part.event[-1]:
                 observed = Score.undefined(len(part))
-            survival = np.maximum([1 - observed.estimate], 1e-300)
-            limits = survival_limits(
-                -np.log(survival), observed.se(part.cluster) / survival, Z, Z, "log-log"
-            )
+            survival, se = np.array([[1 - observed.estimate], [observed.se(part.cluster)]])
+            limits = share_limits(survival, se, 1.0, Z)
             predicted = np.average(risk[chosen], weights=part.weights)
             rows.append(
-                [len(part), predicted, observed.estimate, *(1 - limits.upper), *(1 - limits.lower)]
+                [len(part), predicted, observed.estimate, 1 - limits.upper[0], 1 - limits.lower[0]]
             )
         return pd.DataFrame(rows, columns=["n", "predicted", "observed", "lower", "upper"])
 
@@ -182,7 +180,7 @@ def evaluate(
     >>> import riskset as rs
     >>> fit = rs.coxph("Surv(time, status) ~ age + sex", rs.datasets.load("lung")[::2])
     >>> rs.evaluate(fit, rs.datasets.load("lung")[1::2]).table["estimate"].round(2).to_dict()
-    {'harrell': 0.6, 'uno': 0.59, 'antolini': 0.6, 'integrated_brier': 0.18}
+    {'harrell': 0.59, 'uno': 0.58, 'antolini': 0.59, 'integrated_brier': 0.21}
     """
     data = as_frame(newdata)
     if isinstance(fit, Fit):

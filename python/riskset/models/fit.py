@@ -118,7 +118,7 @@ class Fit(Model):
         >>> fit = rs.coxph("Surv(time, status) ~ sex", rs.datasets.load("lung"))
         >>> fit.confint("survival", newdata={"sex": [2]}, times=[365]).round(2)
            row   time  estimate    se  lower  upper
-        0    0  365.0      0.53  0.05   0.42   0.63
+        0    0  365.0      0.53  0.05   0.42   0.62
         """
         fit, method = self._resolve(method, resampling)
         if check_choice("what", what, ("coef", *CURVE_QUANTITIES)) == "coef":
@@ -189,7 +189,7 @@ class Fit(Model):
         >>> import riskset as rs
         >>> fit = rs.coxph("Surv(time, status) ~ sex", rs.datasets.load("lung"))
         >>> fit.predict({"sex": [1, 2]}, "median").tolist()
-        [270.0, 426.0]
+        [284.0, 394.0]
         """
         check_choice("type", type, _PREDICTIONS)
         new = self._new_rows(newdata)

@@ -167,13 +167,14 @@ def _largest_error(equations: Equations, score: Score) -> float:
 
 
 def influence(equations: Equations, score: Score, onto: Floats) -> tuple[Floats, Floats]:
-    """Loadings on θ·onto: of each independent unit, and of the prior behind the ridge."""
+    """Loadings on θ·onto: of each independent unit, and of a prior twice the ridge's width."""
     directions = equations.directions
     slopes = score.information if equations.ridge.any() else score.derivative
     response = onto.T @ directions @ np.linalg.pinv(equations.restricted(slopes)) @ directions.T
-    return equations.space.by_unit(response @ score.residuals()), (
-        response * equations.ridge**0.5
-    ).T
+    # Residuals understate the errors by the share of the events spent on parameters and on g.
+    spent = min((directions.shape[1] + 3) / equations.space.events, 0.5)
+    on_units = equations.space.by_unit(response @ score.residuals()) / (1 - spent)
+    return on_units, 2 * (response * equations.ridge**0.5).T
 
 
 def _refit(

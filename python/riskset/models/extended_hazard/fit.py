@@ -74,10 +74,9 @@ class ExtendedHazardFit(Fit):
         A small p rejects that submodel. The tests hold even where `identified` is False.
 
         >>> import riskset as rs
-        >>> design = rs.simulate.hazard_design("ll", model="aft")
-        >>> fit = rs.ehreg(design.formula, design.sample(2000, seed=1))
+        >>> fit = rs.ehreg("Surv(time, status) ~ karno + trt", rs.datasets.load("veteran"))
         >>> (fit.test_submodels()["p"] < 0.05).to_dict()
-        {'cox': True, 'aft': False, 'ah': True}
+        {'cox': True, 'aft': False, 'ah': False}
         """
         return chi_square_table(self._submodel_tests())
 
@@ -332,7 +331,7 @@ def ehreg(
     >>> fit = rs.ehreg("Surv(time, status) ~ sex", rs.datasets.load("lung"), model="aft")
     >>> fit.confint(exponentiate=True).round(1)
          estimate   se  lower  upper
-    sex       1.5  0.2    1.2    2.0
+    sex       1.5  0.2    1.1    1.9
     """
     check_choice("model", model, _TITLES)
     check_choice("estimator", estimator, ("score", "likelihood"))

@@ -17,7 +17,7 @@ from riskset.formula import group_frame
 from riskset.formula.syntax import parse
 from riskset.inference.baseline import Baseline
 from riskset.inference.coefficients import critical_value
-from riskset.inference.intervals import TRANSFORMS, Intervals, survival_limits
+from riskset.inference.intervals import TRANSFORMS, Intervals, share_limits, survival_limits
 from riskset.inference.resampling import Resampling
 from riskset.inference.standardise import Cohorts, standardise
 from riskset.inference.tables import CurveQuestion, contrast_table
@@ -43,9 +43,7 @@ def _as_incidence(free: Intervals, level: float, transform: str, band: bool) -> 
     incidence = 1 - free.estimate
     if band:
         return Intervals(incidence, free.se, 1 - free.upper, 1 - free.lower)
-    positive, z = np.maximum(incidence, 1e-300), critical_value(level)
-    limits = survival_limits(-np.log(positive), free.se / positive, z, z, transform)
-    return Intervals(incidence, free.se, *(np.where(incidence == 0, 0, end) for end in limits[2:]))
+    return share_limits(incidence, free.se, 1.0, critical_value(level), transform)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -275,7 +275,7 @@ class AdaptiveFit(Fit):
         notes = [f"Standard errors and intervals: {method} ({described})."]
         if method != "debiased":
             notes.append(
-                "These p-values are post-selection, and too small for testing. For tests, and for "
+                "These p-values are post-selection, and do not test effects. For tests, and for "
                 'weak or dropped coefficients, use summary("debiased").'
             )
         if tuning.is_crowded(problem) and method != "debiased":
