@@ -7,10 +7,10 @@ from riskset.errors import RisksetError, RisksetWarning
 
 if TYPE_CHECKING:
     from riskset import datasets, kernels, simulate
+    from riskset.assessment.cross_validation import cross_validate
+    from riskset.assessment.evaluation import evaluate
+    from riskset.assessment.optimism import validate
     from riskset.formula import split
-    from riskset.metrics.cross_validation import cross_validate
-    from riskset.metrics.evaluation import evaluate
-    from riskset.metrics.optimism import validate
     from riskset.models.cox import anova, coxph
     from riskset.models.deep import deepeh
     from riskset.models.extended_hazard import ehreg
@@ -46,15 +46,15 @@ _HOMES = {
     "anova": "models.cox",
     "coxnet": "models.penalized",
     "coxph": "models.cox",
-    "cross_validate": "metrics.cross_validation",
+    "cross_validate": "assessment.cross_validation",
     "deepeh": "models.deep",
     "ehreg": "models.extended_hazard",
-    "evaluate": "metrics.evaluation",
+    "evaluate": "assessment.evaluation",
     "load": "storage",
     "split": "formula",
     "survdiff": "models.nonparametric",
     "survfit": "models.nonparametric",
-    "validate": "metrics.optimism",
+    "validate": "assessment.optimism",
 }
 _MODULES = ("datasets", "kernels", "simulate", "sklearn", "torch")
 

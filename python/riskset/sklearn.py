@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from riskset.arrays import Floats
+from riskset.assessment.evaluation import evaluate
 from riskset.errors import RisksetError, require
 from riskset.formula import as_frame
 from riskset.inference.tables import fill_rows
-from riskset.metrics.evaluation import evaluate
 from riskset.models.cox import coxph
 
 require("sklearn", "riskset.sklearn", "sklearn")

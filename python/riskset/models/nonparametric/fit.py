@@ -334,12 +334,14 @@ def survfit(
     stype: int = 1,
     n_resamples: int = 2000,
     seed: int = 0,
+    n_jobs: int = -1,
+    progress: bool | None = None,
 ) -> SurvivalCurves:
     """Survival curves for each combination of the right side's variables; `~ 1` for one curve.
 
     `stype` is 1 for Kaplan-Meier, or 2 for exp(−Nelson-Aalen). With `Surv(time, factor(status))`,
     whose first level is censoring, they are Aalen-Johansen cumulative incidences. The variance is
-    robust with `cluster()` or weights that are not whole numbers. `n_resamples` is for bands.
+    robust with `cluster()` or weights that are not whole numbers. The rest is for bands.
 
     >>> import riskset as rs
     >>> rs.survfit("Surv(time, status) ~ sex", rs.datasets.load("lung")).table["median"].to_dict()
@@ -348,7 +350,7 @@ def survfit(
     groups = group_frame(
         formula, data, weights=weights, na_action=na_action, fitter="survfit", separate=True
     )
-    sample, resampling = groups.sample, Resampling(n_resamples, seed)
+    sample, resampling = groups.sample, Resampling(n_resamples, seed, n_jobs, progress)
     if check_choice("stype", stype, (1, 2)) == 2 and groups.causes:
         raise RisksetError("Competing risks have the Aalen-Johansen estimate alone; drop stype=2.")
     estimates = Estimates(sample, resampling, len(groups.labels))

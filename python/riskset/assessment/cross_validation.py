@@ -12,6 +12,7 @@ from scipy.special import ndtr
 
 from riskset.arguments import check_count
 from riskset.arrays import Codes, Flags, Floats, Indices, renumbered
+from riskset.assessment.evaluation import Z, scoring_times
 from riskset.errors import RisksetError
 from riskset.formula import ModelFrame, as_frame, model_frame, read_labels
 from riskset.formula.columns import Columns
@@ -20,7 +21,6 @@ from riskset.formula.scope import Scope
 from riskset.formula.syntax import parse
 from riskset.inference.folds import assign_folds
 from riskset.inference.resampling import Resampling
-from riskset.metrics.evaluation import Z, scoring_times
 from riskset.metrics.predictions import SCORES, Predictions
 from riskset.metrics.score import Score
 from riskset.models.fit import Fit

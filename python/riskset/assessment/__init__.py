@@ -1,0 +1,1 @@
+"""Fits judged on new rows, across folds, or over resamples."""
