@@ -63,7 +63,7 @@ void PartialLikelihood::event_means(Matrix x, OutputMatrix out) const {
 // discount on a row's own tied time.
 void PartialLikelihood::score_residuals(Matrix x, OutputMatrix out) const {
   const Index width = x.columns, knots = sets_.knots();
-  std::vector<double> storage(knots * width);
+  Buffer<double> storage(knots * width);
   const OutputMatrix by_knot{storage.data(), knots, width};
   std::vector<double> discounts;  // a row for each tie, last tie first
   visit_moments(x, [&](Index k, const double* risk_sum, const double* event_sum, EfronMeans m) {

@@ -76,14 +76,14 @@ class PartialLikelihood {
 
   const RiskSets& sets_;
   Ties ties_;
-  std::vector<double> weights_, event_weights_, knot_weights_;
+  Buffer<double> weights_, event_weights_, knot_weights_;
   double total_event_weight_ = 0.0;
   std::vector<TiedEvents> tied_;
 
   // Risks are w·e^(eta − shift): one shift for all rows unless their range would overflow.
   double shift_ = 0.0;
   std::vector<double> row_shifts_, shifted_carry_;
-  std::vector<double> risk_, inverse_sums_, hazard_, expected_, gradient_;
+  Buffer<double> risk_, inverse_sums_, hazard_, expected_, gradient_;
 };
 
 template <class Visit>

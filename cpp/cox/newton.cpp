@@ -122,7 +122,8 @@ struct Ascent {
   Matrix x;
   Values offset;
   std::vector<double> coef;
-  std::vector<double> score = std::vector<double>(x.columns), eta = std::vector<double>(x.rows);
+  std::vector<double> score = std::vector<double>(x.columns);
+  Buffer<double> eta = Buffer<double>(x.rows);
   std::vector<double> reach = largest_magnitudes(x);
   double loglik = -INFINITY;
 

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "support/buffer.hpp"
 #include "support/dispatch.hpp"
 #include "support/types.hpp"
 #include "support/vector_math.hpp"
@@ -58,9 +59,9 @@ class RiskSets {
   void add_late_at_risk(Matrix x, Values factor, OutputMatrix out) const;
   void set_late_while_at_risk(Matrix values, OutputMatrix out) const;
 
-  std::vector<std::int32_t> first_, last_, knot_rows_, late_rows_;
+  Buffer<std::int32_t> first_, last_, knot_rows_, late_rows_;
   std::vector<std::uint8_t> events_, from_origin_;
-  std::vector<double> carry_;
+  Buffer<double> carry_;
   std::vector<Tie> ties_;
   std::vector<Group> groups_;
   Index widest_group_ = 0;
@@ -69,7 +70,7 @@ class RiskSets {
 template <class Visit>
 void RiskSets::visit_sums_at_risk(Matrix x, Values factor, Values carry, Visit visit) const {
   const Index width = x.columns;
-  std::vector<double> running(width), late(has_late_entry() ? knots() * width : 0);
+  Buffer<double> running(width), late(has_late_entry() ? knots() * width : 0);
   if (has_late_entry()) add_late_at_risk(x, factor, {late.data(), knots(), width});
   vectorised([&] {
     double* sum = running.data();

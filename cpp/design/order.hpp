@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <vector>
 
+#include "support/buffer.hpp"
 #include "support/types.hpp"
 
 namespace riskset::design {
@@ -17,7 +17,7 @@ inline void merge_ties(Values times, std::span<const Index> order, Output merged
                        std::span<std::int32_t> ranks) {
   const Index n = std::ssize(times);
   if (n == 0) return;
-  std::vector<double> sorted(n);
+  Buffer<double> sorted(n);
   for (Index i = 0; i < n; ++i) sorted[i] = times[order[i]];
   double total = std::abs(sorted[0]), distinct = 1;
   for (Index i = 1; i < n; ++i) {
@@ -40,10 +40,10 @@ inline void merge_ties(Values times, std::span<const Index> order, Output merged
 // Rearranges the row numbers in `order` by their keys, which are not negative. Stable, O(n).
 inline void sort_by(Codes keys, std::span<Index> order) {
   if (keys.empty()) return;
-  std::vector<std::int32_t> starts(std::size_t(*std::max_element(keys.begin(), keys.end())) + 2);
+  Buffer<std::int32_t> starts(std::size_t(*std::max_element(keys.begin(), keys.end())) + 2);
   for (const std::int32_t key : keys) ++starts[key + std::size_t(1)];
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  const std::vector<Index> before(order.begin(), order.end());
+  const Buffer<Index> before(order.begin(), order.end());
   for (const Index row : before) order[starts[keys[row]]++] = row;
 }
 

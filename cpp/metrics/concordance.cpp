@@ -10,7 +10,7 @@ namespace riskset::metrics {
 
 namespace {
 
-using Ranks = std::vector<std::int32_t>;
+using Ranks = Buffer<std::int32_t>;
 
 // Walks back through time. A row's pairs as the longer survivor are the events recorded while it
 // is in the risk set: the events' tree when it leaves, less that tree when it came in.
@@ -26,7 +26,7 @@ class Sweep {
     Index waiting = std::ssize(by_start);
     for (Index i = events_end; i < end; ++i) at_risk_.add(ranks_[i], rows_.weights[i]);
     for (Index last = events_end, first = last; last > begin; last = first) {
-      const Index upcoming = ranks_[std::max(begin, last - 12)];
+      const Index upcoming = ranks_[std::max(begin, last - 24)];
       at_risk_.prefetch(upcoming);
       events_.prefetch(upcoming);
       const double now = rows_.time[last - 1];
@@ -48,7 +48,10 @@ class Sweep {
       }
     }
     if (rows_.start.empty()) {
-      for (Index i = begin; i < end; ++i) credit(i, 1.0);
+      for (Index i = begin; i < end; ++i) {
+        events_.prefetch(ranks_[std::min(end - 1, i + 24)]);
+        credit(i, 1.0);
+      }
     }
     for (Index k = 0; k < waiting; ++k) credit(by_start[k], 1.0);
   }
@@ -143,7 +146,9 @@ Index rank_against_events(Flags event, Values survival, Index begin, Index event
 void count_pairs(const Outcomes& rows, Values risk, Order by_risk, Order by_start, double tolerance,
                  PairCounts counts) {
   const Index n = std::ssize(rows.time);
-  const std::vector<Index> risk_order = group_by_stratum(by_risk, rows.strata);
+  std::vector<Index> regrouped;
+  if (!rows.strata.empty()) regrouped = group_by_stratum(by_risk, rows.strata);
+  const Order risk_order = rows.strata.empty() ? by_risk : Order(regrouped);
   const std::vector<Index> start_order = group_by_stratum(by_start, rows.strata);
   Ranks ranks(n);
   Sweep sweep(rows, ranks, counts);

@@ -6,8 +6,8 @@
 #pragma once
 
 #include <array>
-#include <vector>
 
+#include "support/buffer.hpp"
 #include "support/types.hpp"
 
 namespace riskset::metrics {
@@ -45,10 +45,11 @@ class SignTree {
     return sum;
   }
 
-  // Only the leaves outgrow the cache.
+  // Only the two lowest levels outgrow the cache.
   void prefetch([[maybe_unused]] Index rank) const {
 #ifdef __GNUC__
     __builtin_prefetch(&nodes_[rank >> 3]);
+    if (levels_ > 1) __builtin_prefetch(&nodes_[level_start_[1] + (rank >> 6)]);
 #endif
   }
 
@@ -58,7 +59,7 @@ class SignTree {
   struct alignas(64) Node {
     double children[8];
   };
-  std::vector<Node> nodes_;
+  Buffer<Node> nodes_;
   std::array<Index, 22> level_start_{};
   int levels_ = 0;
   double total_ = 0.0;

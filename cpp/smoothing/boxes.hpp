@@ -26,9 +26,9 @@ struct Boxes {
   double gap(Index from, Index to) const;
 
   std::vector<Box> boxes;
-  std::vector<std::int32_t> slot;  // of each point
-  Slots offset;                    // by slot: from the centre of the box, in [-1, 1]
-  bool resolved;                   // false if cells are so narrow that rounding blurs their edges
+  Buffer<std::int32_t> slot;  // of each point
+  Slots offset;               // by slot: from the centre of the box, in [-1, 1]
+  bool resolved;              // false if cells are so narrow that rounding blurs their edges
 };
 
 }  // namespace riskset::smoothing

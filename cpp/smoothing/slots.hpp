@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "support/buffer.hpp"
 #include "support/types.hpp"
 
 namespace riskset::smoothing {
@@ -21,7 +22,7 @@ class Slots {
       values_ = std::move(spare().back());
       spare().pop_back();
     }
-    if (std::ssize(values_) < count + lanes) values_ = std::vector<double>(count + lanes);
+    if (std::ssize(values_) < count + lanes) values_ = Buffer<double>(count + lanes);
     std::fill_n(values_.data() + count, lanes, 0.0);
   }
   Slots(Slots&&) = default;
@@ -31,11 +32,11 @@ class Slots {
   operator double*() const { return values_.data(); }
 
  private:
-  static std::vector<std::vector<double>>& spare() {
-    thread_local std::vector<std::vector<double>> arrays;
+  static std::vector<Buffer<double>>& spare() {
+    thread_local std::vector<Buffer<double>> arrays;
     return arrays;
   }
-  mutable std::vector<double> values_;
+  mutable Buffer<double> values_;
 };
 
 }  // namespace riskset::smoothing
