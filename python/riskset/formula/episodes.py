@@ -27,21 +27,22 @@ def split(
     start: str | None = None,
     end: str | None = None,
     event: str | None = None,
-    episode: str = "episode",
+    episode: str = "period",
     id: str | None = None,
     zero: float = 0.0,
 ) -> pd.DataFrame:
     """Cut each row's follow-up at the times in `cut`, as R's `survSplit` does.
 
-    The result has the right side's columns (write `~ .` for all), then `start`, `end`, `event`
-    (0/1) and `episode` (1 before the first cut). The first three keep the names in `Surv()`, or
-    else are tstart, tstop and event. `id` names a column for the number of the original row.
-    Follow-up starts at `zero`. A row whose time is missing stays as one row.
+    The result has the right side's columns (write `~ .` for all), and four that `start`, `end`,
+    `event` and `episode` name. By default the first three keep their names in `Surv()`, or are
+    tstart, tstop and event. The event is 0/1, and the episode is 1 before the first cut. `id` names
+    a column for the original row's number. Follow-up starts at `zero`. A row whose time is missing
+    stays as one row.
 
     >>> import riskset as rs
     >>> data = {"time": [50, 200], "status": [0, 1], "arm": ["a", "b"]}
     >>> rs.split("Surv(time, status) ~ arm", data, cut=[90])
-      arm  tstart   time  status  episode
+      arm  tstart   time  status  period
     0   a     0.0   50.0       0        1
     1   b     0.0   90.0       0        1
     2   b    90.0  200.0       1        2

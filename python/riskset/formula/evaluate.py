@@ -18,7 +18,7 @@ _FUNCTIONS = NUMERIC_FUNCTIONS | FACTOR_FUNCTIONS
 _FRAILTY = "cluster(id) gives standard errors that allow for the grouping"
 _UNSUPPORTED = {
     **dict.fromkeys(["frailty", "frailty.gamma", "frailty.gaussian", "frailty.t"], _FRAILTY),
-    "tt": "cut follow-up with rs.split and write x:strata(episode)",
+    "tt": "cut follow-up with rs.split and write x:strata(period)",
     "pspline": "use ns(x, df = 4)",
     "rcs": "use ns(x, df = 4)",
     "ridge": "use coxnet with alpha=0",

@@ -89,7 +89,7 @@ def _check_right_side(scope: Scope, model: Model, response: Response, formula: s
         raise RisksetError(
             f"{listed(sorted(leaked))} is in Surv() and on the right side, where it would use the "
             "future to predict itself. For an effect that changes with time, cut follow-up with "
-            "rs.split and write x:strata(episode). If it is known at entry, copy the column."
+            "rs.split and write x:strata(period). If it is known at entry, copy the column."
         )
     if len(model.used) < len(model.variables):
         for name in parse(formula)[1].columns():
