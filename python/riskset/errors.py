@@ -25,8 +25,8 @@ def require(module: str, purpose: str, extra: str) -> None:
     except ImportError as error:
         package = {"sklearn": "scikit-learn"}.get(module, module)
         raise MissingExtraError(
-            f"{purpose} needs {package}. Run pip install {package}, or install riskset with its "
-            f'extra: pip install ".[{extra}]" in a clone gives riskset[{extra}].'
+            f"{purpose} needs {package}, which the extra riskset[{extra}] brings. Run pip install "
+            f'{package}, or pip install ".[{extra}]" in a clone.'
         ) from error
 
 

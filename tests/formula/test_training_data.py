@@ -68,6 +68,7 @@ REFUSED = {
     "0/1/2": (changed("status", 2), r"status holds 0, 1, 2.*status == 2.*competing.*overstates"),
     "words": (lambda d: d.assign(status=d["status"].map({1: "dead", 0: "alive"})), '== "dead"'),
     "fractions": (changed("status", 0.5), "0, 0.5, 1"),
+    "swapped": (lambda d: d.assign(status=d["time"], time=d["status"]), "The time comes first"),
     "no events": (lambda d: d.assign(status=0), "no events"),
     "no rows": (lambda d: d[:0], "no rows"),
     "one row": (lambda d: d[:1], "one row"),
@@ -219,6 +220,13 @@ def test_far_more_columns_than_events(fitter):
         fit = fitter("Surv(time, status) ~ .", data)
         assert np.isfinite(fit.predict(data, times=0.1)).all(axis=None)
         assert "n = 50" in str(fit.summary())
+
+
+@each_fitter
+def test_a_column_known_only_at_the_event_warns(fitter):
+    data = patients().assign(arm=lambda d: d["arm"].where(d["status"] == 1))
+    with pytest.warns(rs.RisksetWarning, match="Every censored row.*missing arm"):
+        fitter(FORMULA, data)
 
 
 def test_long_ids_stay_distinct():

@@ -168,7 +168,7 @@ class Columns:
             return unicodedata.normalize("NFKC", text[:100]).strip().casefold()
 
         by_key = {key(other): other for other in self.names}
-        nearest: Iterable[str] = difflib.get_close_matches(key(name), by_key, 1)
+        nearest: Iterable[str] = difflib.get_close_matches(key(name), by_key, 1, 0.65)
         hint = f"They have {quoted(self.names) or 'no columns'}."
         for match in nearest:
             hint = f"Did you mean {name_node(by_key[match]).text}?"

@@ -17,6 +17,7 @@ from riskset.phrases import listed, quoted, shortened
 
 EVENT_CODE = "code of an event"
 CAUSES = "causes"
+_MOST_EVENT_CODES = 10
 
 
 class Response(NamedTuple):
@@ -106,6 +107,11 @@ def _events(scope: Scope, operand: Operand) -> Floats:
             raise RisksetError(
                 f"{node.text} holds {listed(map(label_of, found))}, but the fit read {code} as an "
                 f"event and {code - 1} as censoring. Code it as in the training data."
+            )
+        if len(found) > _MOST_EVENT_CODES:
+            raise RisksetError(
+                f"{node.text} holds {len(found):,} different values ({listed(map(label_of, found), 3)}), "
+                "so it is no event. The time comes first: Surv(time, event), or Surv(start, stop, event)."
             )
         _refuse_codes(node, listed(map(label_of, found)), label_of(found[-1]))
     return events

@@ -10,7 +10,7 @@ import pandas as pd
 from riskset._core import design as kernels
 from riskset.arguments import check_choice
 from riskset.arrays import Codes, Flags, Floats, Indices, Sample, renumbered
-from riskset.errors import RisksetError
+from riskset.errors import RisksetError, warn
 from riskset.formula import text
 from riskset.formula.columns import Columns, read_series
 from riskset.formula.response import CAUSES, Response, check_times, merged_times, read_response
@@ -162,6 +162,8 @@ class Rows:
         kept, missing = find_missing(scope, named, scope.weighted)
         notes = [*response.notes, *_dropping_notes(scope, kept, missing, na_action)]
         check_times(scope, response, kept)
+        if missing and scope.is_training and "event" in response.values:
+            _warn_if_all_censoring_is_lost(response.values["event"] == 0, kept, missing)
         codes = None if cluster is None else cluster.codes
         return cls(scope, model, dot, response, variables, case_weights, codes, kept, notes)
 
@@ -243,3 +245,13 @@ def _dropping_notes(
     if scope.converted:
         notes.append(f"Text read as numbers: {listed(scope.converted)}.")
     return notes
+
+
+def _warn_if_all_censoring_is_lost(censored: Flags, kept: Flags, missing: dict[str, Flags]) -> None:
+    lost = {name: np.count_nonzero(flags & censored) for name, flags in missing.items()}
+    worst = max(lost, key=lost.__getitem__)
+    if lost[worst] >= 10 and not (censored & kept).any():
+        warn(
+            f"Every censored row was dropped, {lost[worst]:,} of them for a missing {worst}. A "
+            "column that is recorded only at the event, such as its cause, must be left out."
+        )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypedDict, TypeVar
 
 import numpy as np
 
@@ -24,6 +24,13 @@ _BATCH_CELLS = 1 << 19
 
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
+
+
+class ResamplingOptions(TypedDict, total=False):
+    n_resamples: int
+    seed: int
+    n_jobs: int
+    progress: bool | None
 
 
 @dataclass(frozen=True)

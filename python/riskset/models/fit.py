@@ -16,6 +16,7 @@ from riskset.arrays import Floats
 from riskset.errors import RisksetError
 from riskset.inference.coefficients import Status
 from riskset.inference.combinations import combine
+from riskset.inference.resampling import ResamplingOptions
 from riskset.inference.standardise import standardise
 from riskset.inference.tables import (
     CURVE_QUANTITIES,
@@ -26,7 +27,7 @@ from riskset.inference.tables import (
     long_table,
 )
 from riskset.models.cohorts import cohorts_by_level
-from riskset.models.model import Model, ResamplingOptions
+from riskset.models.model import Model
 from riskset.phrases import listed
 from riskset.report.plots import coefficients as coefficient_plots
 from riskset.report.plots import curves as curve_plots

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache, partial
-from typing import Any, ClassVar, Self, TypedDict, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from riskset.errors import RisksetError
 from riskset.formula import Design, ModelFrame, NewRows
 from riskset.inference.coefficients import Coefficients
 from riskset.inference.curves import Curves
-from riskset.inference.resampling import Resampling
+from riskset.inference.resampling import Resampling, ResamplingOptions
 from riskset.inference.spread import Spread
 from riskset.phrases import counted
 from riskset.report.summary import Commentary
@@ -28,13 +28,6 @@ _Value = TypeVar("_Value")
 @lru_cache(maxsize=16)
 def _index_of(names: tuple[str, ...]) -> "pd.Index[str]":
     return pd.Index(list(names))
-
-
-class ResamplingOptions(TypedDict, total=False):
-    n_resamples: int
-    seed: int
-    n_jobs: int
-    progress: bool | None
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

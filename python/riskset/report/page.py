@@ -52,7 +52,8 @@ class Table:
         return [(self.corner, *self.columns), *body]
 
     def to_text(self) -> str:
-        rows = [[_one_line(cell) for cell in row] for row in self.rows()]
+        # The second half of a wide table need not repeat the rows that it has nothing for.
+        rows = [[_one_line(cell) for cell in row] for row in self.rows() if any(row[1:])]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         if sum(widths) + len(self.columns) > WIDTH and len(self.columns) > 1:
             columns, half = list(self.columns.items()), (len(self.columns) + 1) // 2

@@ -92,6 +92,8 @@ class Summary(Page):
             f"lower {level}": format_column(table["ratio_lower"]),
             f"upper {level}": format_column(table["ratio_upper"]),
         }
+        if len(table) and table["se"].isna().all():
+            columns = {name: columns[name] for name in ("coef", self._commentary.ratio_heading)}
         for kind, words in _INSTEAD_OF_NUMBERS.items():
             for row in np.flatnonzero(status == kind):
                 for heading, cells in columns.items():

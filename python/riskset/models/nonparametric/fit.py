@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from riskset.formula.syntax import parse
 from riskset.inference.baseline import Baseline
 from riskset.inference.coefficients import critical_value
 from riskset.inference.intervals import TRANSFORMS, Intervals, share_limits, survival_limits
-from riskset.inference.resampling import Resampling
+from riskset.inference.resampling import Resampling, ResamplingOptions
 from riskset.inference.standardise import Cohorts, standardise
 from riskset.inference.tables import CurveQuestion, contrast_table
 from riskset.models.nonparametric import counts
@@ -114,6 +114,7 @@ class SurvivalCurves(Page, Saveable):
         level: float = 0.95,
         band: bool = False,
         transform: str = "log-log",
+        **resampling: Unpack[ResamplingOptions],
     ) -> pd.DataFrame:
         """Intervals by `group` for "survival", "cumhaz", "rmst", "quantile" or "incidence".
 
@@ -134,7 +135,10 @@ class SurvivalCurves(Page, Saveable):
             times = np.unique(self.baseline.times)
         question = CurveQuestion.of(asked, times, probs, level, transform, band)
         labels, tables = pd.Index(self.groups), {}
-        for cause, (baseline, spread) in self._curves(what).items():
+        fit = (
+            replace(self, resampling=replace(self.resampling, **resampling)) if resampling else self
+        )
+        for cause, (baseline, spread) in fit._curves(what).items():
             table = question.table(
                 group_curves(baseline, self._all), spread, self._all, labels, label_name="group"
             )
