@@ -23,7 +23,7 @@ def check_choice(name: str, value: _Choice, choices: Collection[_Choice]) -> _Ch
 
 
 def check_count(name: str, value: object, lowest: int, highest: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral):
+    if isinstance(value, bool) or not isinstance(value, int | Integral):
         raise RisksetError(f"{name} must be a whole number, not {value!r}.")
     if not lowest <= int(value) <= highest:
         raise RisksetError(f"{name} must lie between {lowest:,} and {highest:,}, not {value}.")

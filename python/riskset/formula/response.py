@@ -110,8 +110,8 @@ def _events(scope: Scope, operand: Operand) -> Floats:
             )
         if len(found) > _MOST_EVENT_CODES:
             raise RisksetError(
-                f"{node.text} holds {len(found):,} different values ({listed(map(label_of, found), 3)}), "
-                "so it is no event. The time comes first: Surv(time, event), or Surv(start, stop, event)."
+                f"{node.text} holds {len(found):,} different values, so it is no event. The time "
+                "comes first: Surv(time, event), or Surv(start, stop, event)."
             )
         _refuse_codes(node, listed(map(label_of, found)), label_of(found[-1]))
     return events

@@ -47,10 +47,11 @@ class Baseline:
     @classmethod
     def on(cls, sample: Sample, sets: cox.RiskSets, jumps: Floats, n_strata: int = 1) -> Self:
         """`jumps` at the knots of `sets`, which are the risk sets of `sample`."""
-        strata, knot_rows = sample.stratum_codes, sets.knot_rows
-        codes = np.arange(max(n_strata, int(strata[-1]) + 1) + 1, dtype=np.int32)
-        row_bounds = np.searchsorted(strata, codes)
-        occupied = np.diff(row_bounds) > 0
+        knot_rows, row_bounds = sets.knot_rows, np.array([0, len(sample)])
+        if sample.strata is not None:
+            codes = np.arange(max(n_strata, int(sample.strata[-1]) + 1) + 1, dtype=np.int32)
+            row_bounds = sample.strata.searchsorted(codes)
+        occupied = row_bounds[1:] > row_bounds[:-1]
         origins = np.zeros(len(occupied))
         if sample.start is not None:
             origins[occupied] = np.minimum.reduceat(sample.start, row_bounds[:-1][occupied])
@@ -58,7 +59,7 @@ class Baseline:
             times=sample.time[knot_rows],
             jumps=jumps,
             events=sets.sum_of_events(sample.weights),
-            bounds=np.searchsorted(knot_rows, row_bounds).astype(np.int32),
+            bounds=knot_rows.searchsorted(row_bounds.astype(np.int32)).astype(np.int32),
             origins=origins,
             horizons=np.where(occupied, sample.time[row_bounds[1:] - 1], -np.inf),
         )

@@ -1,7 +1,7 @@
 """The maximum partial likelihood estimate, its variances and its refits, on arrays."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -56,14 +56,16 @@ class CoxEstimate:
         return cls(
             hazards=ProportionalHazards.of(sample, fit.coef, ties, n_strata),
             status=status,
-            inverse_information=generalised_inverse(fit.information[kept][:, kept]),
+            inverse_information=generalised_inverse(
+                fit.information[np.ix_(kept, kept)] if status.any() else fit.information
+            ),
             loglik=fit.loglik,
             null_loglik=fit.start_loglik,
             score_test=fit.score_test,
             converged=fit.converged,
         )
 
-    @property
+    @cached_property
     def columns(self) -> Indices:
         """Those that are not aliased."""
         return np.flatnonzero(self.status != Status.ALIASED)

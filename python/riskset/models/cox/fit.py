@@ -257,7 +257,10 @@ def coxph(
     if not estimate.converged:
         warn("coxph did not converge. Check for extreme covariate values or too many terms.")
     robust = not weights_are_counts(sample) if robust is None else robust
-    return CoxFit.of(frame, estimate, robust, resampling)
+    fit = CoxFit.of(frame, estimate, robust, resampling)
+    if not robust:
+        fit._coefficients("asymptotic")  # nearly free now, while BLAS is already held
+    return fit
 
 
 @one_blas_thread()
