@@ -15,8 +15,10 @@ namespace riskset::bindings {
 namespace py = pybind11;
 using namespace py::literals;
 
+// An array that arrived over a network may be misaligned; this asks NumPy for a copy of such a one.
+inline constexpr int aligned = py::detail::npy_api::NPY_ARRAY_ALIGNED_;
 template <class T>
-using ArrayOf = py::array_t<T, py::array::c_style>;
+using ArrayOf = py::array_t<T, int{py::array::c_style} | aligned>;
 using Array = ArrayOf<double>;
 
 inline constexpr Index any_size = -1;
