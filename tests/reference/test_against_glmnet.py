@@ -31,4 +31,4 @@ def test_paths(name):
     path = rs.coxnet(formula, data, n_lambdas=12, lambda_min_ratio=0.01, folds=None, **options).path
     np.testing.assert_allclose(path.index, expected["lambdas"], rtol=1e-5)
     first = name == "ridge"  # glmnet reports its first ridge solution as 0
-    np.testing.assert_allclose(path[int(first) :], expected["coef"][first:], atol=1e-5)
+    np.testing.assert_allclose(path.iloc[int(first) :], expected["coef"][first:], atol=1e-5)
