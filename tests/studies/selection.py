@@ -144,10 +144,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["paper", "confirm", "debiased", "tuning", "crowded"])
     parser.add_argument("--sets", type=int, default=500)
+    parser.add_argument("--only", type=float, nargs=3, help="n, p and rho, for voting alone")
     options = parser.parse_args()
     first = {"tuning": 0, "confirm": 200_000}.get(options.part, 300_000)
     seeds = range(first, first + options.sets)
-    if options.part == "paper":
+    if options.only:
+        n, p, rho = options.only
+        figures([(int(n), int(p), rho)], ["voting"], seeds)
+    elif options.part == "paper":
         figures([*SETTINGS, (1000, 30, 0.5)], ["voting", "asymptotic", "bootstrap"], seeds)
     elif options.part == "confirm":
         signal = (-0.7, 0.7, -0.5, 0.3, 0.25, 0, 0, 0.5, -0.15)
