@@ -99,14 +99,15 @@ class Debiased:
         return np.where(known, self.coefficients.estimate, 0) - np.where(known, coef, 0)
 
     def bias_loadings(self, problem: Problem, selection: Selection, rows: Covariates) -> Floats:
-        """(m, q + 1): the error that shrinkage and selection may leave in each row's log risk.
+        """(m, q + 2): the error that shrinkage and selection may leave in each row's log risk.
 
         At two standard errors, a kept coefficient is off by its debiased standard error, and all
-        of them together by the debiased step. The dropped ones share a signal of variance 1.
+        of them together by the debiased step. The dropped ones share a signal of variance 1,
+        which may also move everyone's log hazard by half of that.
         """
         coef, places = selection.hazards.coef, problem.places
         kept = (selection.status == Status.ESTIMATED) & np.isfinite(self.coefficients.se)
         missed = 1 / (problem.scales * np.sqrt(len(places)))
         each = np.where(kept[places], self.coefficients.se[places] / 2, missed)
         together = rows.x @ np.where(kept, self._shortfall(coef), 0) / 2
-        return np.column_stack([rows.x[:, places] * each, together])
+        return np.column_stack([rows.x[:, places] * each, together, np.full(len(rows), 0.5)])
