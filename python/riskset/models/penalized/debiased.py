@@ -110,4 +110,4 @@ class Debiased:
         missed = 1 / (problem.scales * np.sqrt(len(places)))
         each = np.where(kept[places], self.coefficients.se[places] / 2, missed)
         together = rows.x @ np.where(kept, self._shortfall(coef), 0) / 2
-        return np.column_stack([rows.x[:, places] * each, together, np.full(len(rows), 0.5)])
+        return np.column_stack([rows.x[:, places] * each, together, np.full(len(rows), 0.25)])
