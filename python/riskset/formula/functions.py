@@ -114,9 +114,10 @@ def _as_date(call: Call) -> Value:
         return call["x"][0]
     try:
         (date,) = pd.to_datetime(list(map(str, call.items("x"))), format="%Y-%m-%d")
+        days = date.timestamp() / 86400
     except ValueError:
         call.refuse('write one date as "2020-01-31", and convert a column with pd.to_datetime')
-    return Numbers(np.full(call.scope.columns.n_rows, date.timestamp() / 86400), "date")
+    return Numbers(np.full(call.scope.columns.n_rows, days), "date")
 
 
 def _concatenate(call: Call) -> Value:
