@@ -107,11 +107,9 @@ def _frames(
     return frames
 
 
-def _given_folds(labels: Codes, units: Codes | None, event: Flags, repeats: int) -> Indices:
+def _given_folds(labels: Codes, units: Codes | None, repeats: int) -> Indices:
     if repeats > 1:
         raise RisksetError("Folds given as a column cannot be repeated. Use folds=5, or repeats=1.")
-    if len(np.unique(labels[event])) < 2:
-        raise RisksetError("The folds must share out the events; one of them holds all.")
     if units is not None and pd.Series(labels).groupby(units).nunique().max() > 1:
         raise RisksetError(
             "A group or cluster lies in several of the given folds. Keep each whole."
@@ -215,10 +213,10 @@ def cross_validate(
         n_units = len(common) if units is None else int(units.max()) + 1
         count = check_count("folds", folds, 2, max(min(n_units, int(event.sum())), 2))
         splits = [assign_folds(event, units, count, [seed, repeat]) for repeat in range(repeats)]
-        for split in splits:
-            _given_folds(split.astype(np.int32), None, event, 1)
     else:
-        splits = [_given_folds(labels[common], units, event, repeats)]
+        splits = [_given_folds(labels[common], units, repeats)]
+    if any(len(np.unique(split[event])) < 2 for split in splits):
+        raise RisksetError("The folds must share out the events; one of them holds all.")
 
     held_out = [split == fold for split in splits for fold in np.unique(split)]
     tasks = [(entry, rows) for entry in entries.values() for rows in held_out]

@@ -96,9 +96,9 @@ class Curves(ABC):
         """Whether `risk_score` gives the curves' order at every time."""
         return False
 
+    @abstractmethod
     def knots_near(self, cumhaz: float) -> Floats:
         """Knots that include those at which each curve reaches and leaves `cumhaz`."""
-        return self.knots()
 
     def first_step(self) -> Floats:
         """(m,): when each curve leaves 1; its horizon if it never does."""
@@ -133,33 +133,9 @@ class Curves(ABC):
         tail = self._tail_hazard() if extend else np.nan
         return np.where(self.beyond(times), tail, self.smoothed_hazard(times))
 
-    def area(self, times: Floats) -> Floats:
-        """(m, T): under each curve up to (m, T) times that lie between 0 and its horizon."""
-        result = np.empty(times.shape)
-        for rows in blocks(len(self), self.most_knots):
-            part = self.take(rows)
-            knots = np.maximum(part.knots(), 0)
-            knots = np.hstack([np.zeros((len(knots), 1)), knots])
-            survival = np.exp(-part.held_cumhaz(knots))
-            areas = np.zeros_like(survival)
-            np.cumsum(survival[:, :-1] * np.diff(knots), axis=1, out=areas[:, 1:])
-            step = knots_reached(knots, times[rows]) - 1
-            area, level, since = (np.take_along_axis(a, step, 1) for a in (areas, survival, knots))
-            result[rows] = area + level * (times[rows] - since)
-        return result
-
+    @abstractmethod
     def restricted_mean(self, times: Floats, extend: bool = False) -> Floats:
         """(m, T): the area under each curve from 0 to each of the (1, T) times."""
-        from scipy.special import exprel
-
-        known = np.clip(times, 0, np.maximum(self.horizon[:, None], 0))
-        means = self.area(known)
-        if not extend:
-            return np.where(self.beyond(times), np.nan, means)
-        tail = np.maximum(times - known, 0)
-        with np.errstate(invalid="ignore"):
-            tail = np.nan_to_num(tail * exprel(-self._tail_hazard() * tail))
-        return means + np.exp(-self.held_cumhaz(known)) * tail  # type: ignore[no-any-return]
 
     def quantile(self, probability: float, extend: bool = False) -> Floats:
         """(m,): the time by which that share has had the event; NaN if it is not reached."""
@@ -247,8 +223,23 @@ class ScaledCurves(Curves):
     def held_cumhaz(self, times: Floats) -> Floats:
         return self.risk[:, None] * self.baseline.cumhaz[self.steps(times)]
 
-    def area(self, times: Floats) -> Floats:
-        """The area is smooth in log risk, so a few curves stand in for all: O(m + K), not O(mK)."""
+    def restricted_mean(self, times: Floats, extend: bool = False) -> Floats:
+        from scipy.special import exprel
+
+        known = np.clip(times, 0, np.maximum(self.horizon[:, None], 0))
+        means = self._area(known)
+        if not extend:
+            return np.where(self.beyond(times), np.nan, means)
+        tail = np.maximum(times - known, 0)
+        with np.errstate(invalid="ignore"):
+            tail = np.nan_to_num(tail * exprel(-self._tail_hazard() * tail))
+        return means + np.exp(-self.held_cumhaz(known)) * tail  # type: ignore[no-any-return]
+
+    def _area(self, times: Floats) -> Floats:
+        """Under each curve, up to (m, T) times that lie between 0 and its horizon.
+
+        It is smooth in log risk, so a few curves stand in for all: O(m + K), not O(mK).
+        """
         baseline, steps = self.baseline, self.steps(times)
         since = np.maximum(np.append(0, baseline.times), 0)
         result = np.exp(-self.held_cumhaz(times)) * (self._clock(times) - since[steps])

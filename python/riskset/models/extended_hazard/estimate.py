@@ -94,14 +94,17 @@ class Search:
         return max(found, key=lambda maximum: maximum.value).theta
 
     def by_score(self, model: str) -> tuple[Solution, Equations, Score]:
-        start, space = self.start(model), self.space
+        return self._solve_from(self.start(model), model)
+
+    def _solve_from(self, start: Floats, model: str) -> tuple[Solution, Equations, Score]:
+        space, bandwidth = self.space, self._bandwidth(start)
         spread = space.spread(space.at(start)[0])
         width = max(spread * space.events ** (-1 / 3), tie_spacing(self.sample)) / 2
         for identified in (True, False):
             solution = Solution(
                 theta=start,
                 slope_theta=start,
-                bandwidth=self._bandwidth(start),
+                bandwidth=bandwidth,
                 score_bandwidth=width,
                 identified=identified,
                 converged=False,
@@ -124,11 +127,11 @@ class Search:
         return solution, equations, score
 
     def by_likelihood(self, model: str) -> Solution:
-        solution = self.by_score(model)[0]
-        start, bandwidth = self.start(model), solution.bandwidth
+        start = self.start(model)
+        solution = self._solve_from(start, model)[0]
         for identified in (True, False)[not solution.identified :]:
             ridge = self.space.ridge(0 if identified else 1)
-            found = likelihood.maximise(self.space, model, start, bandwidth, ridge, 1e-8)
+            found = likelihood.maximise(self.space, model, start, solution.bandwidth, ridge, 1e-8)
             if found.is_interior:
                 break
         return replace(

@@ -14,7 +14,7 @@ from riskset.inference.quadratic import generalised_inverse
 from riskset.inference.replicates import Replicates
 from riskset.inference.resampling import Multipliers, Resampling, weights_are_counts
 from riskset.models.cox.hazards import ProportionalHazards, pick_columns
-from riskset.models.penalized.problem import Problem
+from riskset.models.penalized.problem import Problem, status_at
 from riskset.models.penalized.tuning import Penalties
 
 _TOLERANCE = 1e-9
@@ -29,7 +29,7 @@ def _solve(
         problem.solver_view(), penalties.solver_view(tolerance), weights, start, problem.free_start
     )
     coef = problem.on_data_scale(coef)
-    status = problem.status_at(coef)
+    status = status_at(problem.status, coef)
     status[:, problem.places[: problem.n_free]] = free_status
     return coef, status, converged, lambda1
 

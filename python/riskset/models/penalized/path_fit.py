@@ -26,7 +26,7 @@ from riskset.inference.resampling import Resampling, resampling_units
 from riskset.models.cox.hazards import TIES, ProportionalHazards
 from riskset.models.fit import Fit
 from riskset.models.penalized import path
-from riskset.models.penalized.problem import Problem, unpenalized_columns
+from riskset.models.penalized.problem import Problem, status_at, unpenalized_columns
 from riskset.report.plots import selection as plots
 from riskset.report.summary import Commentary
 from riskset.threads import one_blas_thread
@@ -157,10 +157,9 @@ class PathFit(Fit):
 
     def _make_coefficients(self, method: str) -> Coefficients:
         coef = self._hazards().coef
-        status = np.where(
-            (self.status == Status.NOT_SELECTED) & (coef != 0), np.int8(0), self.status
-        )
-        return Coefficients.of(coef, status, np.full(np.count_nonzero(status == 0), np.nan))
+        status = status_at(self.status, coef)
+        unknown = np.full(np.count_nonzero(status == Status.ESTIMATED), np.nan)
+        return Coefficients.of(coef, status, unknown)
 
     def _comment(self, method: str) -> Commentary:
         assert self.step is not None

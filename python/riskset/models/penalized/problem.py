@@ -149,7 +149,9 @@ class Problem:
         result[..., self.places] = coef / self.scales
         return result
 
-    def status_at(self, coef: Floats) -> Statuses:
-        """For coefficients on the data's scale."""
-        is_selected = (self.status == Status.NOT_SELECTED) & (coef != 0)
-        return np.where(is_selected, np.int8(Status.ESTIMATED), self.status)
+
+def status_at(status: Statuses, coef: Floats) -> Statuses:
+    """A problem's `status`, once these coefficients on the data's scale have been selected."""
+    return np.where(
+        (status == Status.NOT_SELECTED) & (coef != 0), np.int8(Status.ESTIMATED), status
+    )
