@@ -5,6 +5,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <algorithm>
 #include <optional>
 #include <stdexcept>
 
@@ -38,6 +39,16 @@ std::span<const T> vector_view(const ArrayOf<T>& array, Index size = any_size) {
 template <class T>
 std::span<const T> vector_view(const std::optional<ArrayOf<T>>& array, Index size) {
   return array ? vector_view(*array, size) : std::span<const T>{};
+}
+
+// Of positions from `lowest` up to `end`.
+template <class T>
+std::span<const T> bounded_view(const ArrayOf<T>& array, Index size, Index lowest, Index end) {
+  const auto view = vector_view(array, size);
+  T least = T(lowest), most = least;
+  for (const T value : view) least = std::min(least, value), most = std::max(most, value);
+  require(view.empty() || (least >= lowest && most < end), "a position is out of range");
+  return view;
 }
 
 inline Matrix matrix_view(const Array& array, Index rows = any_size, Index columns = any_size) {

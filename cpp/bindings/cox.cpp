@@ -1,4 +1,6 @@
 #include "bindings/arrays.hpp"
+#include "cox/jackknife.hpp"
+#include "cox/log_rank.hpp"
 #include "cox/newton.hpp"
 #include "cox/steps.hpp"
 
@@ -40,14 +42,30 @@ Array sum_at_risk(const RiskSets& sets, const Array& values, const MaybeArray& f
 }
 
 Array sum_of_events(const RiskSets& sets, const MaybeArray& weights) {
-  const Values by_row = vector_view(weights, sets.rows());
-  Array result(sets.knots());
-  const Output out = output_view(result);
-  std::ranges::fill(out, 0.0);
-  for (Index i = 0; i < sets.rows(); ++i) {
-    if (sets.last()[i] > 0) out[sets.last()[i] - 1] += sets.events()[i] * (weights ? by_row[i] : 1);
-  }
-  return result;
+  return to_array(sets.sum_of_events(vector_view(weights, sets.rows())));
+}
+
+py::tuple compare_groups(const RiskSets& sets, const ArrayOf<std::int32_t>& groups, Index count,
+                         const MaybeArray& weights, const MaybeArray& knot_weights) {
+  Array observed(count), expected(count), covariance({count, count});
+  for (Array* sums : {&observed, &expected, &covariance})
+    std::ranges::fill(output_view(*sums), 0.0);
+  cox::compare_groups(sets, bounded_view(groups, sets.rows(), 0, count),
+                      vector_view(weights, sets.rows()), vector_view(knot_weights, sets.knots()),
+                      output_view(observed), output_view(expected), output_matrix(covariance));
+  return py::make_tuple(observed, expected, covariance);
+}
+
+Array jackknife_variance(const RiskSets& sets, const Array& own, const Array& exposure,
+                         const Array& compensator,
+                         const std::optional<ArrayOf<std::int32_t>>& units, Index unit_count) {
+  Array by_step(sets.knots() + 1);
+  output_view(by_step)[0] = 0.0;
+  cox::jackknife_variance(sets, vector_view(own, sets.rows()), vector_view(exposure, sets.rows()),
+                          vector_view(compensator, sets.knots()),
+                          units ? bounded_view(*units, sets.rows(), 0, unit_count) : Codes{},
+                          unit_count, output_view(by_step).subspan(1));
+  return by_step;
 }
 
 Array sum_while_at_risk(const RiskSets& sets, const Array& values) {
@@ -117,19 +135,33 @@ Array curvature(const Evaluation& self, const Array& values) {
   return result;
 }
 
-ArrayOf<std::int8_t> status_codes(const cox::NewtonFit& fit) {
+// With the baseline hazard there, which costs less while the likelihood's memory is at hand.
+struct Maximum : cox::NewtonFit {
+  Array hazard;
+};
+
+ArrayOf<std::int8_t> status_codes(const Maximum& fit) {
   return ArrayOf<std::int8_t>(std::ssize(fit.status),
                               reinterpret_cast<const std::int8_t*>(fit.status.data()));
 }
 
-cox::NewtonFit maximise(const RiskSets& sets, Ties ties, const Array& values,
-                        const MaybeArray& offset, const MaybeArray& weights) {
+Maximum maximise(const RiskSets& sets, Ties ties, const Array& values, const MaybeArray& offset,
+                 const MaybeArray& weights) {
   const Matrix x = matrix_view(values, sets.rows());
   const Values offsets = vector_view(offset, x.rows), by_row = vector_view(weights, x.rows);
-  py::gil_scoped_release release;
-  PartialLikelihood likelihood(sets, ties);
-  if (weights) likelihood.set_weights(by_row);
-  return cox::maximise(likelihood, x, offsets, std::vector<double>(x.columns), 3e-8);
+  Array hazard(sets.knots());
+  const Output jumps = output_view(hazard);
+  const auto fit = [&] {
+    PartialLikelihood likelihood(sets, ties);
+    if (weights) likelihood.set_weights(by_row);
+    auto result = cox::maximise(likelihood, x, offsets, std::vector<double>(x.columns), 3e-8);
+    Buffer<double> eta(x.rows);
+    cox::linear_predictor(x, result.coef, offsets, eta);
+    likelihood.evaluate(eta);
+    likelihood.hazard(jumps);
+    return result;
+  };
+  return {without_gil(fit), hazard};
 }
 
 py::tuple refit(const RiskSets& sets, Ties ties, const Array& values, const MaybeArray& offset,
@@ -232,23 +264,25 @@ void bind_cox(py::module_ module) {
       .def("event_means", matrix_of(&PartialLikelihood::event_means, &RiskSets::knots))
       .def("score_residuals", matrix_of(&PartialLikelihood::score_residuals, &RiskSets::rows));
 
-  using cox::NewtonFit;
-  py::class_<NewtonFit>(module, "NewtonFit")
-      .def_property_readonly("coef", [](const NewtonFit& f) { return to_array(f.coef); })
+  py::class_<Maximum>(module, "Maximum")
+      .def_property_readonly("coef", [](const Maximum& f) { return to_array(f.coef); })
       .def_property_readonly("status", &status_codes)
       .def_property_readonly("information",
-                             [](const NewtonFit& f) {
+                             [](const Maximum& f) {
                                const Index p = std::ssize(f.coef);
                                return Array({p, p}, f.information.data());
                              })
-      .def_readonly("loglik", &NewtonFit::loglik)
-      .def_readonly("start_loglik", &NewtonFit::start_loglik)
-      .def_readonly("score_test", &NewtonFit::score_test)
-      .def_readonly("converged", &NewtonFit::converged);
+      .def_readonly("hazard", &Maximum::hazard)
+      .def_readonly("loglik", &Maximum::loglik)
+      .def_readonly("start_loglik", &Maximum::start_loglik)
+      .def_readonly("score_test", &Maximum::score_test)
+      .def_readonly("converged", &Maximum::converged);
 
   module.def("maximise", &maximise);
   module.def("refit", &refit);
   module.def("hazards", &hazards);
+  module.def("compare_groups", &compare_groups);
+  module.def("jackknife_variance", &jackknife_variance);
   module.def("accumulate_steps", &accumulate_steps);
   module.def("locate_steps", &locate_steps);
 }

@@ -1,6 +1,9 @@
 #include "bindings/arrays.hpp"
+#include "bindings/sort.hpp"
+#include "design/levels.hpp"
 #include "design/matrix.hpp"
 #include "design/order.hpp"
+#include "support/buffer.hpp"
 
 namespace riskset::bindings {
 namespace {
@@ -14,15 +17,6 @@ std::vector<design::Column> column_views(const StridedArrays& arrays, Index rows
     columns.push_back({reinterpret_cast<const char*>(array.data()), array.strides(0)});
   }
   return columns;
-}
-
-template <class T>
-std::span<const T> bounded_view(const ArrayOf<T>& array, Index size, Index lowest, Index end) {
-  const auto view = vector_view(array, size);
-  bool within = true;
-  for (const T value : view) within &= value >= lowest && value < end;
-  require(within, "a position is out of range");
-  return view;
 }
 
 std::vector<Index> not_finite(const StridedArrays& arrays, Index rows) {
@@ -53,23 +47,39 @@ Array centre(Array x, const std::optional<Array>& weights) {
   return centres;
 }
 
-py::tuple merge_ties(const Array& times, const ArrayOf<Index>& order) {
-  Array merged(times.size());
-  ArrayOf<std::int32_t> ranks(times.size());
-  design::merge_ties(vector_view(times), bounded_view(order, times.size(), 0, times.size()),
-                     output_view(merged), output_view(ranks));
-  return py::make_tuple(merged, ranks);
+py::tuple ascending(const Array& values) {
+  const SortedArrays sorted(vector_view(values));
+  return py::make_tuple(sorted.rows, sorted.values);
 }
 
-ArrayOf<Index> order_by(const std::vector<ArrayOf<std::int32_t>>& keys) {
-  require(!keys.empty(), "no key");
-  ArrayOf<Index> order(keys[0].size());
-  const auto rows = output_view(order);
-  std::iota(rows.begin(), rows.end(), 0);
-  for (auto key = keys.rbegin(); key != keys.rend(); ++key) {
-    design::sort_by(bounded_view(*key, order.size(), 0, INT32_MAX), rows);
+py::tuple sort_rows(const Array& time, const std::optional<Array>& start,
+                    const std::optional<ArrayOf<std::int32_t>>& strata) {
+  const Index n = time.size();
+  const Values times = vector_view(time), starts = vector_view(start, n);
+  Buffer<double> both(start ? 2 * n : 0);
+  if (start) std::ranges::copy(starts, std::ranges::copy(times, both.begin()).out);
+  SortedArrays sorted(start ? both : times);
+  design::merge_ties(sorted.view());
+  if (start) design::take_out_starts(sorted.view(), Output(both).first(n));
+  ArrayOf<Index> rows = sorted.rows;
+  Array merged = sorted.values;
+  if (strata) {
+    rows = ArrayOf<Index>(n), merged = Array(n);
+    design::group_by_stratum(sorted.view(), bounded_view(*strata, n, 0, INT32_MAX),
+                             {output_view(rows), output_view(merged)});
+  } else if (start) {
+    rows = to_array(vector_view(rows).first(n)), merged = to_array(vector_view(merged).first(n));
   }
-  return order;
+  return py::make_tuple(rows, merged, start ? py::object(Array(n, both.data())) : py::none());
+}
+
+py::object whole_levels(const Array& values) {
+  ArrayOf<std::int32_t> codes(values.size());
+  const auto levels = design::whole_levels(vector_view(values), output_view(codes));
+  if (!levels) return py::none();
+  py::tuple labels(levels->size());
+  for (std::size_t k = 0; k < levels->size(); ++k) labels[k] = std::to_string((*levels)[k]);
+  return py::make_tuple(codes, labels);
 }
 
 }  // namespace
@@ -78,8 +88,9 @@ void bind_design(py::module_ module) {
   module.def("not_finite", &not_finite);
   module.def("scatter", &scatter, "columns"_a, "targets"_a, "places"_a, "x"_a.noconvert());
   module.def("centre", &centre, "x"_a.noconvert(), "weights"_a);
-  module.def("merge_ties", &merge_ties);
-  module.def("order_by", &order_by);
+  module.def("ascending", &ascending);
+  module.def("sort_rows", &sort_rows);
+  module.def("whole_levels", &whole_levels);
 }
 
 }  // namespace riskset::bindings

@@ -9,7 +9,6 @@ namespace {
 
 constexpr int most_iterations = 100;
 constexpr int most_halvings = 40;
-constexpr Index fewest_columns_to_coast = 8;
 constexpr double longest_first_move = 5.0;  // in eta, by one coefficient; later ones may double it
 constexpr double aliasing_tolerance = 1.8e-12;  // machine epsilon to the power 3/4, as in R
 
@@ -221,7 +220,7 @@ NewtonFit maximise(PartialLikelihood& likelihood, Matrix x, Values offset, Value
       return fit;
     }
 
-    const bool coasting = p >= fewest_columns_to_coast && gain > 1e4 * negligible_gain;
+    const bool coasting = gain > 1e4 * negligible_gain;
     previous_gain = coasting ? INFINITY : gain;
     if (!(coasting ? ascent.coast(step, gain, goal, cholesky) : ascent.advance(step))) return fit;
     fit.coef = ascent.coef;

@@ -6,8 +6,10 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
+#include "cox/spans.hpp"
 #include "support/buffer.hpp"
 #include "support/dispatch.hpp"
 #include "support/types.hpp"
@@ -33,12 +35,14 @@ class RiskSets {
   Codes knot_rows() const { return knot_rows_; }
   std::span<const std::uint8_t> events() const { return events_; }
   std::span<const Tie> ties() const { return ties_; }
-  bool has_late_entry() const { return !late_rows_.empty(); }
+  bool has_late_entry() const { return !late_.empty(); }
 
   // A running sum passes between rows i and i + 1 through the factor carry[i]: here 1 within a
   // stratum and 0 at its end. Callers whose rows are on different scales pass their own.
   Values carry() const { return carry_; }
 
+  // The total weight of each knot's events. `weights` may be empty, for 1.
+  Buffer<double> sum_of_events(Values weights) const;
   // out[k] = Σ values[i] over the rows at risk at k. `scratch` has a place for each row.
   void sum_at_risk(Values values, Values carry, Output scratch, Output out) const;
   // out[i] = Σ values[k] over the knots at which i is at risk.
@@ -49,29 +53,32 @@ class RiskSets {
   template <class Visit>
   void visit_sums_at_risk(Matrix x, Values factor, Values carry, Visit visit) const;
 
+  // Forwards through each stratum: `begin()`, and then for each knot k `enter(i)` for the rows
+  // whose first it is, `reach(k)`, and `leave(i)` for those whose last it is.
+  template <class Begin, class Enter, class Reach, class Leave>
+  void walk(Begin begin, Enter enter, Reach reach, Leave leave) const;
+
  private:
-  // Late entrants whose spans all contain the knot `anchor`, so that sums run inwards to it.
-  struct Group {
-    std::int32_t anchor, low, high, begin, end;
-  };
+  void find_late_rows(Values time, Values start);
 
-  void group_late_rows();
-  void add_late_at_risk(Matrix x, Values factor, OutputMatrix out) const;
-  void set_late_while_at_risk(Matrix values, OutputMatrix out) const;
-
-  Buffer<std::int32_t> first_, last_, knot_rows_, late_rows_;
+  Buffer<std::int32_t> first_, last_, knot_rows_;
   std::vector<std::uint8_t> events_, from_origin_;
   Buffer<double> carry_;
   std::vector<Tie> ties_;
-  std::vector<Group> groups_;
-  Index widest_group_ = 0;
+  // Stratum s has the rows and knots from ends_[s − 1] up to ends_[s]; empty strata are left out.
+  struct End {
+    std::int32_t row, knot;
+  };
+  std::vector<End> ends_;
+  // The rows that miss their stratum's first knot.
+  Buffer<Span> late_;
 };
 
 template <class Visit>
 void RiskSets::visit_sums_at_risk(Matrix x, Values factor, Values carry, Visit visit) const {
   const Index width = x.columns;
   Buffer<double> running(width), late(has_late_entry() ? knots() * width : 0);
-  if (has_late_entry()) add_late_at_risk(x, factor, {late.data(), knots(), width});
+  if (has_late_entry()) sum_at_knots(late_, x, factor, {late.data(), knots(), width});
   vectorised([&] {
     double* sum = running.data();
     Index i = rows() - 1;
@@ -90,6 +97,33 @@ void RiskSets::visit_sums_at_risk(Matrix x, Values factor, Values carry, Visit v
       visit(k, static_cast<const double*>(total));
     }
   });
+}
+
+template <class Begin, class Enter, class Reach, class Leave>
+void RiskSets::walk(Begin begin, Enter enter, Reach reach, Leave leave) const {
+  // The late rows that enter at knot k are a list: arrivals[k], then next[that row], until −1.
+  Buffer<std::int32_t> arrivals(has_late_entry() ? knots() : 0, -1), next(late_.size());
+  for (std::int32_t place = 0; place < std::ssize(late_); ++place) {
+    const Span span = late_[place];
+    if (span.first < span.last) next[place] = std::exchange(arrivals[span.first], place);
+  }
+  Index k = 0;
+  for (const End end : ends_) {
+    if (k == end.knot) continue;
+    begin();
+    for (Index i = knot_rows_[k]; i < end.row; ++i) {
+      if (from_origin_[i]) enter(i);
+    }
+    for (Index i = knot_rows_[k]; i < end.row; ++i) {
+      if (last_[i] > k) {
+        for (Index place = arrivals.empty() ? -1 : arrivals[k]; place >= 0; place = next[place]) {
+          enter(late_[place].row);
+        }
+        reach(k++);
+      }
+      if (first_[i] < last_[i]) leave(i);
+    }
+  }
 }
 
 }  // namespace riskset::cox

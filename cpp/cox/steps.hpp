@@ -19,34 +19,41 @@ inline void accumulate_steps(Matrix jumps, Codes bounds, OutputMatrix out) {
   }
 }
 
+// The step in which each time lies, among the knots [begin, end).
+inline void locate(Values knots, Index begin, Index end, Values times, Index* steps) {
+  constexpr Index lanes = 16;  // searches run side by side, to overlap their cache misses
+  Index reached = 0;           // the knots before this are at or before the last time
+  for (Index first = 0; first < std::ssize(times); first += lanes) {
+    const Index width = std::min(lanes, std::ssize(times) - first);
+    const double* targets = times.data() + first;
+    Index* found = steps + first;
+    // Times that ascend in small steps are all found just after the last one.
+    const Index near = reached + 4 * lanes;
+    bool is_near = reached > begin && near < end;
+    if (is_near) {
+      const double least = knots[reached - 1], most = knots[near];
+      for (Index j = 0; j < width; ++j) is_near &= (least <= targets[j]) & (targets[j] < most);
+    }
+    std::fill_n(found, width, is_near ? reached - 1 : begin);
+    for (Index left = is_near ? 4 * lanes + 1 : end - begin; left > 1; left -= left / 2) {
+      for (Index j = 0; j < width; ++j) {
+        found[j] += (knots[found[j] + left / 2] <= targets[j]) * (left / 2);
+      }
+    }
+    for (Index j = 0; j < width; ++j) {
+      found[j] = end > begin && knots[found[j]] <= targets[j] ? found[j] + 1 : 0;
+    }
+    reached = found[width - 1];
+  }
+}
+
 // The step of stratum strata[i] in which at(i, j) lies.
 inline void locate_steps(Values knots, Codes bounds, Codes strata, Matrix at,
                          MatrixOf<Index> steps) {
-  constexpr Index lanes = 16;  // searches run side by side, to overlap their cache misses
-  Index reached = 0;           // the knots before this are at or before the last time
   for (Index i = 0, rows = 0; i < at.rows; i += rows) {
     for (rows = 1; i + rows < at.rows && strata[i + rows] == strata[i];) ++rows;
-    const Index begin = bounds[strata[i]], end = bounds[strata[i] + 1], cells = rows * at.columns;
-    for (Index first = 0; first < cells; first += lanes) {
-      const Index width = std::min(lanes, cells - first);
-      const double* targets = at.row(i) + first;
-      Index* found = steps.row(i) + first;
-      // Times that ascend in small steps are all found just after the last one.
-      const auto [least, most] = std::minmax_element(targets, targets + width);
-      const Index near = reached + 4 * lanes;
-      const bool is_near =
-          reached > begin && near < end && knots[reached - 1] <= *least && knots[near] > *most;
-      std::fill_n(found, width, is_near ? reached - 1 : begin);
-      for (Index left = is_near ? 4 * lanes + 1 : end - begin; left > 1; left -= left / 2) {
-        for (Index j = 0; j < width; ++j) {
-          found[j] += (knots[found[j] + left / 2] <= targets[j]) * (left / 2);
-        }
-      }
-      for (Index j = 0; j < width; ++j) {
-        found[j] = end > begin && knots[found[j]] <= targets[j] ? found[j] + 1 : 0;
-      }
-      reached = found[width - 1];
-    }
+    locate(knots, bounds[strata[i]], bounds[strata[i] + 1],
+           at.flat().subspan(i * at.columns, rows * at.columns), steps.row(i));
   }
 }
 

@@ -1,50 +1,68 @@
 // Near-tied times, and the order of rows by stratum and time.
 #pragma once
 
-#include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <vector>
 
-#include "support/buffer.hpp"
-#include "support/types.hpp"
+#include "support/sort.hpp"
 
 namespace riskset::design {
 
-// Each run of near-tied `times` takes its smallest value in `merged` and one rank in `ranks`.
-// `order` sorts the times. Neighbours are tied within 1.5e-8 of the mean distinct time, as in R;
-// the median bounds that scale, so that one huge time cannot merge all the others.
-inline void merge_ties(Values times, std::span<const Index> order, Output merged,
-                       std::span<std::int32_t> ranks) {
+// Each run of near-tied times takes its smallest value, and its rows their own order. Neighbours
+// are tied within 1.5e-8 of the mean distinct time, as in R; the quartiles bound that scale, so
+// that one huge time cannot merge all the others.
+inline void merge_ties(Sorted sorted) {
+  const Output times = sorted.values;
   const Index n = std::ssize(times);
   if (n == 0) return;
-  Buffer<double> sorted(n);
-  for (Index i = 0; i < n; ++i) sorted[i] = times[order[i]];
-  double total = std::abs(sorted[0]), distinct = 1;
+  double total = std::abs(times[0]), distinct = 1;
+#pragma omp simd reduction(+ : total, distinct)
   for (Index i = 1; i < n; ++i) {
-    total += sorted[i] != sorted[i - 1] ? std::abs(sorted[i]) : 0.0;
-    distinct += sorted[i] != sorted[i - 1];
+    const double is_new = times[i] != times[i - 1] ? 1.0 : 0.0;
+    total += is_new * std::abs(times[i]);
+    distinct += is_new;
   }
-  const double typical = std::max(std::abs(sorted[n / 4]), std::abs(sorted[3 * n / 4]));
+  const double typical = std::max(std::abs(times[n / 4]), std::abs(times[3 * n / 4]));
   const double tolerance = 0x1p-26 * std::min(total / distinct, 100 * typical);
-  double value = sorted[0];
-  std::int32_t rank = 0;
-  for (Index i = 0; i < n; ++i) {
-    const bool apart = i > 0 && sorted[i] - sorted[i - 1] > tolerance;
-    value = apart ? sorted[i] : value;
-    rank += apart;
-    merged[order[i]] = value;
-    ranks[order[i]] = rank;
+  for (Index i = 1; i < n; ++i) {
+    const double gap = times[i] - times[i - 1];
+    if (!((gap > 0) & (gap <= tolerance))) continue;
+    Index begin = i - 1, end = i + 1;
+    while (begin > 0 && times[begin - 1] == times[begin]) --begin;
+    while (end < n && times[end] - times[end - 1] <= tolerance) ++end;
+    std::fill(times.begin() + i, times.begin() + end, times[begin]);
+    std::sort(sorted.rows.begin() + begin, sorted.rows.begin() + end);
+    i = end;
   }
 }
 
-// Rearranges the row numbers in `order` by their keys, which are not negative. Stable, O(n).
-inline void sort_by(Codes keys, std::span<Index> order) {
-  if (keys.empty()) return;
-  Buffer<std::int32_t> starts(std::size_t(*std::max_element(keys.begin(), keys.end())) + 2);
-  for (const std::int32_t key : keys) ++starts[key + std::size_t(1)];
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  const Buffer<Index> before(order.begin(), order.end());
-  for (const Index row : before) order[starts[keys[row]]++] = row;
+// `sorted` holds n times, as rows below n, and then their n starts. Leaves the times in its first
+// half, and each row's start in `starts`.
+inline void take_out_starts(Sorted sorted, Output starts) {
+  const Index n = std::ssize(starts);
+  for (Index i = 0, kept = 0; i < 2 * n; ++i) {
+    const Index row = sorted.rows[i];
+    const double value = sorted.values[i];
+    double unused;
+    *(row < n ? &unused : &starts[row - n]) = value;
+    sorted.rows[kept] = row;
+    sorted.values[kept] = value;
+    kept += row < n;
+  }
+}
+
+// Regroups `sorted` by the rows' `strata`, which are not negative, keeping the order within each.
+inline void group_by_stratum(Sorted sorted, Codes strata, Sorted grouped) {
+  if (strata.empty()) return;
+  std::vector<Index> next(std::size_t(std::ranges::max(strata)) + 2);
+  for (const std::size_t stratum : strata) ++next[stratum + 1];
+  std::partial_sum(next.begin(), next.end(), next.begin());
+  for (Index i = 0; i < std::ssize(strata); ++i) {
+    const Index place = next[strata[sorted.rows[i]]]++;
+    grouped.rows[place] = sorted.rows[i];
+    grouped.values[place] = sorted.values[i];
+  }
 }
 
 }  // namespace riskset::design

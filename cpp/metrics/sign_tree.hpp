@@ -46,11 +46,9 @@ class SignTree {
   }
 
   // Only the two lowest levels outgrow the cache.
-  void prefetch([[maybe_unused]] Index rank) const {
-#ifdef __GNUC__
-    __builtin_prefetch(&nodes_[rank >> 3]);
-    if (levels_ > 1) __builtin_prefetch(&nodes_[level_start_[1] + (rank >> 6)]);
-#endif
+  void prefetch(Index rank) const {
+    riskset::prefetch(&nodes_[rank >> 3]);
+    if (levels_ > 1) riskset::prefetch(&nodes_[level_start_[1] + (rank >> 6)]);
   }
 
   double total() const { return total_; }

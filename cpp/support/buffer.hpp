@@ -38,4 +38,11 @@ struct HugePageAllocator {
 template <class T>
 using Buffer = std::vector<T, HugePageAllocator<T>>;
 
+// Asks for memory that a loop will soon need.
+inline void prefetch([[maybe_unused]] const void* address) {
+#ifdef __GNUC__
+  __builtin_prefetch(address);
+#endif
+}
+
 }  // namespace riskset

@@ -59,13 +59,15 @@ class Likelihood:
     def event_means(self, x: Floats, /) -> Floats: ...
     def score_residuals(self, x: Floats, /) -> Floats: ...
 
-class NewtonFit:
+class Maximum:
     @property
     def coef(self) -> Floats: ...
     @property
     def status(self) -> NDArray[np.int8]: ...
     @property
     def information(self) -> Floats: ...
+    @property
+    def hazard(self) -> Floats: ...
     @property
     def loglik(self) -> float: ...
     @property
@@ -77,7 +79,7 @@ class NewtonFit:
 
 def maximise(
     risk_sets: RiskSets, ties: Ties, x: Floats, offset: Floats | None, weights: Floats | None, /
-) -> NewtonFit: ...
+) -> Maximum: ...
 def refit(
     risk_sets: RiskSets,
     ties: Ties,
@@ -91,6 +93,27 @@ def refit(
 
 def hazards(risk_sets: RiskSets, ties: Ties, eta: Floats, weights: Floats, /) -> Floats:
     """(B, K) baseline jumps from (B, n) linear predictors and weights."""
+
+def compare_groups(
+    risk_sets: RiskSets,
+    groups: Codes,
+    count: int,
+    weights: Floats | None,
+    knot_weights: Floats | None,
+    /,
+) -> tuple[Floats, Floats, Floats]:
+    """Each group's observed and expected events, and the covariance of their differences."""
+
+def jackknife_variance(
+    risk_sets: RiskSets,
+    own: Floats,
+    exposure: Floats,
+    compensator: Floats,
+    units: Codes | None,
+    unit_count: int,
+    /,
+) -> Floats:
+    """By step."""
 
 def accumulate_steps(jumps: Floats, bounds: Codes, /) -> Floats: ...
 def locate_steps(knots: Floats, bounds: Codes, strata: Codes, at: Floats, /) -> Indices: ...

@@ -9,6 +9,16 @@ def not_finite(columns: Sequence[Floats], rows: int, /) -> list[int]:
 
 def scatter(columns: Sequence[Floats], targets: Indices, places: Indices, x: Floats) -> None: ...
 def centre(x: Floats, weights: Floats | None) -> Floats: ...
-def merge_ties(times: Floats, order: Indices, /) -> tuple[Floats, Codes]: ...
-def order_by(keys: Sequence[Codes], /) -> Indices:
-    """The stable order by the first key, then the second, and so on."""
+def ascending(values: Floats, /) -> tuple[Indices, Floats]:
+    """The stable order of `values`, and the values in that order."""
+
+def sort_rows(
+    time: Floats, start: Floats | None, strata: Codes | None, /
+) -> tuple[Indices, Floats, Floats | None]:
+    """The stable order by stratum and time, the times in that order, and the starts in their own.
+
+    Near-ties among all the times and starts become exact.
+    """
+
+def whole_levels(values: Floats, /) -> tuple[Codes, tuple[str, ...]] | None:
+    """A factor's codes and labels; None unless the values are whole and in a narrow range."""

@@ -100,8 +100,9 @@ def _events(scope: Scope, operand: Operand) -> Floats:
     highest = np.fmax.reduce(codes, initial=0)
     pinned = scope.columns.frame.attrs.get(PINNED, {}).get(EVENT_CODE)
     code = scope.learn(EVENT_CODE, lambda: pinned or (2 if highest == 2 else 1))
-    events = codes - (code - 1)
-    if ((events != 0) & (events != 1) & (events == events)).any():
+    events = codes if code == 1 else codes - 1
+    others = events[(events != 0) ^ (events == 1)]
+    if len(others) and not np.isnan(others).all():
         found = np.unique(codes[~np.isnan(codes)]).tolist()
         if not scope.is_training:
             raise RisksetError(
@@ -149,19 +150,21 @@ def _empty_interval(scope: Scope, response: Response, wrong: Flags) -> RisksetEr
     )
 
 
-def merged_times(
-    scope: Scope, response: Response, rows: Indices | slice
-) -> tuple[Floats | None, Floats, Codes]:
-    """The rows' starts and times with near-ties made exact, and the times' ranks."""
-    times = response.values["time"][rows]
-    n = len(times)
-    if "start" in response.values:
-        times = np.concatenate([times, response.values["start"][rows]])
-    merged, ranks = kernels.merge_ties(times, np.argsort(times))
-    if len(merged) == n:
-        return None, merged, ranks
-    if (empty := ranks[:n] == ranks[n:]).any():
+def sorted_times(
+    scope: Scope, response: Response, rows: Indices | slice, strata: Codes | None
+) -> tuple[Indices, Floats, Floats | None]:
+    """The order of `rows` by stratum and time, and their times and starts with near-ties exact."""
+    start = response.values.get("start")
+    positions, time, start = kernels.sort_rows(
+        response.values["time"][rows],
+        None if start is None else start[rows],
+        None if strata is None else strata[rows],
+    )
+    if start is None:
+        return positions, time, None
+    start = start.take(positions)
+    if (empty := start == time).any():
         wrong = np.zeros(scope.columns.n_rows, bool)
-        wrong[rows] = empty
+        wrong[np.arange(len(wrong))[rows][positions[empty]]] = True
         raise _empty_interval(scope, response, wrong)
-    return merged[n:], merged[:n], ranks[:n]
+    return positions, time, start

@@ -7,13 +7,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from riskset._core import design as kernels
 from riskset.arguments import check_choice
 from riskset.arrays import Codes, Flags, Floats, Indices, Sample, renumbered
 from riskset.errors import RisksetError, warn
 from riskset.formula import text
 from riskset.formula.columns import Columns, read_series
-from riskset.formula.response import CAUSES, Response, check_times, merged_times, read_response
+from riskset.formula.response import CAUSES, Response, check_times, read_response, sorted_times
 from riskset.formula.scope import Scope
 from riskset.formula.syntax import Node, name_node, parse
 from riskset.formula.terms import SPECIALS, Model, expand
@@ -182,18 +181,17 @@ class Rows:
         """The outcomes, without covariates, and the row of the table that each came from."""
         is_whole = self.kept.all()
         rows: Indices | slice = slice(None) if is_whole else np.flatnonzero(self.kept)
-        start, time, ranks = merged_times(self.scope, self.response, rows)
-        positions = kernels.order_by([ranks] if strata is None else [strata[rows], ranks])
+        positions, time, start = sorted_times(self.scope, self.response, rows, strata)
         order = positions if isinstance(rows, slice) else rows[positions]
         events = self.response.values.get("event")
         has_causes = events is not None and CAUSES in self.scope.learned
         sample = Sample(
             x=np.empty((len(order), 0)),
-            strata=None if strata is None else strata[order],
-            time=time[positions],
-            event=np.ones(len(order), bool) if events is None else (events != 0)[order],
+            strata=None if strata is None else strata.take(order),
+            time=time,
+            event=np.ones(len(order), bool) if events is None else (events != 0).take(order),
             positions=positions,
-            start=None if start is None else start[positions],
+            start=start,
             weights=None if self.weights is None else self.weights[order],
             cluster=None if self.cluster is None else renumbered(self.cluster[order]),
             cause=events[order].astype(np.int32) if has_causes and events is not None else None,

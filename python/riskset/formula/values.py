@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from riskset._core import design as kernels
 from riskset.arrays import Codes, Flags, Floats, Indices
 
 
@@ -96,12 +97,13 @@ def used_labels(factor: Factor, rows: Flags | None = None) -> tuple[str, ...]:
 def as_factor(column: Column) -> Factor:
     if isinstance(column, Factor):
         return column
+    if column.kind != "logical" and (
+        whole := kernels.whole_levels(column.values.astype(float, copy=False))
+    ):
+        return Factor(*whole, "declared")
     codes, distinct = pd.factorize(column.values, sort=True)
     if column.kind == "logical":
         distinct = distinct.astype(bool)
-    elif column.kind == "number" and np.array_equal(distinct, np.clip(distinct, -1e15, 1e15) // 1):
-        labels = tuple(map(str, distinct.astype(np.int64).tolist()))
-        return Factor(codes.astype(np.int32), labels, "declared")
     labels = tuple(map(label_of, distinct.tolist()))
     return relabel(Factor(codes.astype(np.int32), labels), list(labels), "declared")
 

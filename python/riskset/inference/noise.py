@@ -136,33 +136,9 @@ class InfluenceNoise(Noise):
 
     @cached_property
     def baseline_variance(self) -> Floats:
-        """Σ_c A_c(k)² over clusters c, in O(n log n).
-
-        A_c(k) = a − b·G(k), with G the running compensator, and (a, b) changes only where one of
-        the cluster's rows enters or leaves. So Σa², Σab and Σb² are running sums of changes.
-        """
-        first, last = self.sets.first, self.sets.last
-        rows = np.flatnonzero(first < last)
-        first, last, exposure = first[rows], last[rows], self.exposure[rows]
-        running = self.baseline.accumulate(self.compensator)
-        before_entry = np.where(first == self.baseline.bounds[self._strata[rows]], 0, first)
-        knots = np.concatenate([first, last - 1])
-        units = np.tile(rows if self.cluster is None else self.cluster[rows], 2)
-        order = np.argsort(units.astype(np.int64) * len(running) + knots, kind="stable")
-        knots, units = knots[order], units[order]
-        entering = np.column_stack([exposure * running[before_entry], exposure])
-        leaving = np.column_stack([self.own[rows] - exposure * running[last], -exposure])
-        changes = np.vstack([entering, leaving])[order]
-        starts = np.diff(units, prepend=-1) | np.diff(self.baseline.strata[knots], prepend=-1)
-        bounds = np.append(np.flatnonzero(starts), len(knots)).astype(np.int32)
-        after = cox.accumulate_steps(changes, bounds)[1:]
-        (a, b), (a_before, b_before) = after.T, (after - changes).T
-        moments = np.column_stack(
-            [a * a - a_before**2, a * b - a_before * b_before, b * b - b_before**2]
+        return cox.jackknife_variance(
+            self.sets, self.own, self.exposure, self.compensator, self.cluster, self.size
         )
-        aa, ab, bb = self.baseline.accumulate(sum_by(knots, moments, len(self.compensator))).T
-        variance: Floats = aa - 2 * running * ab + running**2 * bb
-        return np.maximum(variance, 0)
 
     def _jump_errors(self, noises: Floats) -> Floats:
         by_row = noises if self.cluster is None else noises[self.cluster]

@@ -8,13 +8,13 @@ import numpy as np
 
 from riskset._core import cox
 from riskset.arrays import Flags, Floats, Indices, Sample
-from riskset.inference.baseline import risk_sets
+from riskset.inference.baseline import Baseline, risk_sets
 from riskset.inference.coefficients import Status, Statuses
 from riskset.inference.noise import sum_by
 from riskset.inference.quadratic import generalised_inverse, quadratic_form
 from riskset.inference.replicates import Replicates
 from riskset.inference.resampling import Multipliers, Resampling
-from riskset.models.cox.hazards import TIES, ProportionalHazards, pick_columns
+from riskset.models.cox.hazards import TIES, ProportionalHazards, offset_center, pick_columns
 
 
 def _refit(
@@ -50,15 +50,19 @@ class CoxEstimate:
 
     @classmethod
     def of(cls, sample: Sample, ties: str, n_strata: int = 1) -> Self:
-        fit = cox.maximise(risk_sets(sample), TIES[ties], sample.x, sample.offset, sample.weights)
-        status = fit.status
-        kept = status != Status.ALIASED
+        sets, center = risk_sets(sample), offset_center(sample)
+        offset = None if sample.offset is None else sample.offset - center
+        fit = cox.maximise(sets, TIES[ties], sample.x, offset, sample.weights)
+        status, information = fit.status, fit.information
+        if np.count_nonzero(status):
+            information = information[np.ix_(status != Status.ALIASED, status != Status.ALIASED)]
+        baseline = Baseline.on(sample, sets, fit.hazard, n_strata)
         return cls(
-            hazards=ProportionalHazards.of(sample, fit.coef, ties, n_strata),
-            status=status,
-            inverse_information=generalised_inverse(
-                fit.information[np.ix_(kept, kept)] if status.any() else fit.information
+            hazards=ProportionalHazards(
+                coef=fit.coef, ties=ties, offset_center=center, baseline=baseline
             ),
+            status=status,
+            inverse_information=generalised_inverse(information),
             loglik=fit.loglik,
             null_loglik=fit.start_loglik,
             score_test=fit.score_test,

@@ -26,14 +26,19 @@ def pick_columns(x: Floats, columns: Indices) -> Floats:
     return x if len(columns) == x.shape[1] else x.take(columns, axis=1)
 
 
-def _log_risk(rows: Covariates, coef: Floats, offset_center: float) -> Floats:
+def offset_center(sample: Sample) -> float:
+    offset = sample.offset
+    return 0.0 if offset is None else float(np.average(offset, weights=sample.weights))
+
+
+def _log_risk(rows: Covariates, coef: Floats, center: float) -> Floats:
     """(m,) for one vector of coefficients, or (b, m) for b of them."""
     if coef.shape[-1] > 50 and 8 * np.count_nonzero(coef) < coef.size:
         used = np.flatnonzero(np.atleast_2d(coef).any(axis=0))
         values = coef[..., used] @ rows.x[:, used].T
     else:
         values = coef @ rows.x.T
-    return values if rows.offset is None else values + (rows.offset - offset_center)
+    return values if rows.offset is None else values + (rows.offset - center)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -48,11 +53,10 @@ class ProportionalHazards:
     @classmethod
     def of(cls, sample: Sample, coef: Floats, ties: str, n_strata: int = 1) -> Self:
         """With the Breslow or Efron baseline that `sample` gives at `coef`."""
-        sets, offset = risk_sets(sample), sample.offset
-        center = 0.0 if offset is None else float(np.average(offset, weights=sample.weights))
+        center = offset_center(sample)
         eta = _log_risk(sample, coef, center)
-        jumps = cox.hazards(sets, TIES[ties], eta[None], sample.case_weights[None])[0]
-        baseline = Baseline.on(sample, sets, jumps, n_strata)
+        jumps = cox.hazards(risk_sets(sample), TIES[ties], eta[None], sample.case_weights[None])[0]
+        baseline = Baseline.on(sample, risk_sets(sample), jumps, n_strata)
         return cls(coef=coef, ties=ties, offset_center=center, baseline=baseline)
 
     def linear_predictor(self, rows: Covariates) -> Floats:

@@ -52,26 +52,20 @@ class LogRankTest(Page, Saveable):
 
 def _score(sample: Sample, groups: Codes, count: int, rho: float) -> tuple[Floats, Floats, Floats]:
     """Each group's observed and expected events, and the covariance of their differences."""
-    estimates, sets = Estimates(sample, Resampling(), 1), risk_sets(sample)
-    hazard, at_risk = estimates.nelson_aalen, estimates.at_risk
-    by_time, on_events = np.ones(len(at_risk)), sample.case_weights * sample.event
+    sets, by_time = risk_sets(sample), None
     if rho:
-        by_time = np.exp(
-            -rho * np.minimum(estimates.kaplan_meier.cumhaz[hazard.previous_steps], 30)
-        )
-        on_events *= by_time[sets.last - 1]
-    members = np.eye(count).take(groups, axis=0)
-    by_group = sets.sum_at_risk(members, sample.weights)
+        pooled = Estimates(sample, Resampling(), 1).kaplan_meier
+        by_time = np.exp(-rho * np.minimum(pooled.cumhaz[pooled.previous_steps], 30))
     if weights_are_counts(sample):
-        factor = by_time**2 * hazard.jumps * (at_risk - hazard.events) / np.maximum(at_risk - 1, 1)
-        covariance = np.diag(factor @ by_group) - (by_group.T * (factor / at_risk)) @ by_group
-    else:
-        null = cox.Likelihood(
-            sets, cox.Ties.breslow, np.zeros(len(sample)), sample.weights, by_time
-        )
-        scores = sum_by(sample.cluster, null.score_residuals(members))
-        covariance = scores.T @ scores
-    return on_events @ members, (by_time * hazard.jumps) @ by_group, covariance
+        return cox.compare_groups(sets, groups, count, sample.weights, by_time)
+    check_result_size(len(sample), count)
+    null = cox.Likelihood(sets, cox.Ties.breslow, np.zeros(len(sample)), sample.weights, by_time)
+    scores = sum_by(sample.cluster, null.score_residuals(np.eye(count).take(groups, axis=0)))
+    events = sample.case_weights * sample.event * (1 if by_time is None else by_time[sets.last - 1])
+    observed, expected = (
+        np.bincount(groups, part, count) for part in (events, events - null.gradient())
+    )
+    return observed, expected, scores.T @ scores
 
 
 @one_blas_thread()
@@ -98,7 +92,6 @@ def survdiff(
             f"survdiff compares from 2 groups up to the limit of {_MOST_GROUPS:,}, and the formula "
             f"gives {count:,}. Name a grouping column, and cut() a continuous one."
         )
-    check_result_size(len(sample), count)
     observed, expected, covariance = _score(sample, groups.codes, count, rho)
     excess, weights = observed - expected, sample.case_weights
     # Groups that never share a risk set with another add nothing but rounding.

@@ -1,0 +1,51 @@
+#include "cox/log_rank.hpp"
+
+#include <numeric>
+
+namespace riskset::cox {
+
+// R_g changes only where one of its rows enters or leaves. So Σ_k c_k·R_g·R_h is the sum, over
+// those rows, of what the running Σ c_k·R_h gains while they are at risk; likewise for expected_g.
+// Whole weights make the numbers at risk exact, although they are subtracted.
+void compare_groups(const RiskSets& sets, Codes groups, Values weights, Values knot_weights,
+                    Output observed, Output expected, OutputMatrix covariance) {
+  const Index count = covariance.rows;
+  const Buffer<double> deaths = sets.sum_of_events(weights);
+  std::vector<double> at_risk(count), shared(count);
+  double total = 0.0, hazard = 0.0, knot_weight = 1.0;
+  const auto move = [&](Index i, double direction) {
+    const Index group = groups[i];
+    const double weight = direction * (weights.empty() ? 1.0 : weights[i]);
+    at_risk[group] += weight;
+    total += weight;
+    expected[group] -= weight * hazard;
+    for (Index h = 0; h < count; ++h) covariance(group, h) += weight * shared[h];
+    return weight;
+  };
+  sets.walk(
+      [&] {
+        hazard = 0.0;
+        std::ranges::fill(shared, 0.0);
+      },
+      [&](Index i) { move(i, 1.0); },
+      [&](Index k) {
+        knot_weight = knot_weights.empty() ? 1.0 : knot_weights[k];
+        const double jump = knot_weight * deaths[k] / total;
+        const double factor =
+            knot_weight * jump * (total - deaths[k]) / (total * std::max(total - 1, 1.0));
+        hazard += jump;
+        for (Index h = 0; h < count; ++h) shared[h] += factor * at_risk[h];
+      },
+      [&](Index i) { observed[groups[i]] -= move(i, -1.0) * knot_weight * sets.events()[i]; });
+  for (Index g = 0; g < count; ++g) {
+    covariance(g, g) = 0.0;
+    for (Index h = 0; h < g; ++h) {
+      covariance(g, h) = covariance(h, g) = (covariance(g, h) + covariance(h, g)) / 2;
+    }
+  }
+  for (Index g = 0; g < count; ++g) {
+    covariance(g, g) = -std::reduce(covariance.row(g), covariance.row(g) + count);
+  }
+}
+
+}  // namespace riskset::cox
