@@ -21,16 +21,15 @@ RiskSets make_risk_sets(const Array& time, const ArrayOf<bool>& event, const May
   return without_gil([&] { return RiskSets(times, events, starts, codes); });
 }
 
-Array sum_at_risk(const RiskSets& sets, const Array& values, const MaybeArray& factor) {
-  if (values.ndim() == 1 && !factor) {
-    Array sums(sets.knots()), scratch(sets.rows());
-    sets.sum_at_risk(vector_view(values, sets.rows()), sets.carry(), output_view(scratch),
-                     output_view(sums));
-    return sums;
-  }
+Array weight_at_risk(const RiskSets& sets, const MaybeArray& weights) {
+  Array sums(sets.knots());
+  sets.sum_at_risk(vector_view(weights, sets.rows()), sets.carry(), output_view(sums));
+  return sums;
+}
+
+Array sum_at_risk(const RiskSets& sets, const Array& values, const Array& factor) {
   const Matrix x = matrix_view(values, sets.rows());
-  const std::vector<double> ones(factor ? 0 : sets.rows(), 1.0);
-  const Values factors = factor ? vector_view(*factor, sets.rows()) : Values(ones);
+  const Values factors = vector_view(factor, sets.rows());
   Array result({sets.knots(), x.columns});
   const OutputMatrix out = output_matrix(result);
   without_gil([&] {
@@ -42,7 +41,9 @@ Array sum_at_risk(const RiskSets& sets, const Array& values, const MaybeArray& f
 }
 
 Array sum_of_events(const RiskSets& sets, const MaybeArray& weights) {
-  return to_array(sets.sum_of_events(vector_view(weights, sets.rows())));
+  Array sums(sets.knots());
+  sets.sum_of_events(vector_view(weights, sets.rows()), output_view(sums));
+  return sums;
 }
 
 py::tuple compare_groups(const RiskSets& sets, const ArrayOf<std::int32_t>& groups, Index count,
@@ -245,7 +246,8 @@ void bind_cox(py::module_ module) {
       .def_property_readonly("first", [](const RiskSets& s) { return to_array(s.first()); })
       .def_property_readonly("last", [](const RiskSets& s) { return to_array(s.last()); })
       .def_property_readonly("knot_rows", [](const RiskSets& s) { return to_array(s.knot_rows()); })
-      .def("sum_at_risk", &sum_at_risk, "values"_a, "factor"_a = py::none())
+      .def("weight_at_risk", &weight_at_risk, "weights"_a)
+      .def("sum_at_risk", &sum_at_risk, "values"_a, "factor"_a)
       .def("sum_of_events", &sum_of_events, "weights"_a)
       .def("sum_while_at_risk", &sum_while_at_risk, "values"_a);
 

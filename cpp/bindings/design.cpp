@@ -82,6 +82,11 @@ py::object whole_levels(const Array& values) {
   return py::make_tuple(codes, labels);
 }
 
+std::vector<Index> unused_levels(const ArrayOf<std::int32_t>& codes, Index count,
+                                 const std::optional<ArrayOf<bool>>& chosen) {
+  return design::unused_levels(vector_view(codes), count, vector_view(chosen, codes.size()));
+}
+
 }  // namespace
 
 void bind_design(py::module_ module) {
@@ -91,6 +96,7 @@ void bind_design(py::module_ module) {
   module.def("ascending", &ascending);
   module.def("sort_rows", &sort_rows);
   module.def("whole_levels", &whole_levels);
+  module.def("unused_levels", &unused_levels);
 }
 
 }  // namespace riskset::bindings

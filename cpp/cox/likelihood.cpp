@@ -129,7 +129,7 @@ double PartialLikelihood::evaluate(Values eta) {
                      ? set_risks([shift = shift_](Index) { return shift; })
                      : set_risks([shifts = row_shifts_.data()](Index i) { return shifts[i]; });
 
-  sets_.sum_at_risk(risk_, carry(), expected_, inverse_sums_);
+  sets_.sum_at_risk(risk_, carry(), inverse_sums_);
   value -= vectorised(
       [knots, sums = inverse_sums_.data(), deaths = knot_weights_.data(), hazard = hazard_.data()] {
         double total = 0.0;
@@ -235,7 +235,7 @@ void PartialLikelihood::curvature(Values v, Output out) const {
   const Index n = sets_.rows();
   std::vector<double> weighted(n), pulls(sets_.knots()), discounts;
   for (Index i = 0; i < n; ++i) weighted[i] = risk_[i] * v[i];
-  sets_.sum_at_risk(weighted, carry(), out, pulls);
+  sets_.sum_at_risk(weighted, carry(), pulls);
   for (Index k = 0; k < sets_.knots(); ++k) pulls[k] *= inverse_sums_[k];
   for (const auto& [rows, count, m] : tied_) {
     double event_mean = 0.0;

@@ -10,7 +10,8 @@ namespace riskset::cox {
 void compare_groups(const RiskSets& sets, Codes groups, Values weights, Values knot_weights,
                     Output observed, Output expected, OutputMatrix covariance) {
   const Index count = covariance.rows;
-  const Buffer<double> deaths = sets.sum_of_events(weights);
+  Buffer<double> deaths(sets.knots());
+  sets.sum_of_events(weights, deaths);
   std::vector<double> at_risk(count), shared(count);
   double total = 0.0, hazard = 0.0, knot_weight = 1.0;
   const auto move = [&](Index i, double direction) {

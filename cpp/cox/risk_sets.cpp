@@ -57,27 +57,28 @@ void RiskSets::find_late_rows(Values time, Values start) {
   }
 }
 
-Buffer<double> RiskSets::sum_of_events(Values weights) const {
-  Buffer<double> sums(knots());
+void RiskSets::sum_of_events(Values weights, Output out) const {
+  std::ranges::fill(out, 0.0);
   for (Index i = 0; i < rows(); ++i) {
-    if (last_[i] > 0) sums[last_[i] - 1] += events_[i] * (weights.empty() ? 1.0 : weights[i]);
+    if (last_[i] > 0) out[last_[i] - 1] += events_[i] * (weights.empty() ? 1.0 : weights[i]);
   }
-  return sums;
 }
 
-void RiskSets::sum_at_risk(Values values, Values carry, Output scratch, Output out) const {
-  if (has_late_entry()) {
-    std::ranges::fill(scratch, 1.0);
-    sum_at_knots(late_, {scratch.data(), rows(), 1}, values, {out.data(), knots(), 1});
-  }
-  vectorised([&] {
+void RiskSets::sum_at_risk(Values values, Values carry, Output out) const {
+  // Each row writes to its last knot, and that knot's first row does so last.
+  vectorised([=, this] {
     double sum = 0.0;
-    for (Index i = rows() - 1; i >= 0; --i) {
-      scratch[i] = sum = (from_origin_[i] ? values[i] : 0.0) + carry[i] * sum;
+    for (Index i = rows() - 1; i >= 0 && last_[i] > 0; --i) {
+      const double value = values.empty() ? 1.0 : values[i];
+      out[last_[i] - 1] = sum = carry[i] * sum + (from_origin_[i] ? value : 0.0);
     }
-    const bool adds = has_late_entry();
-    for (Index k = 0; k < knots(); ++k) out[k] = scratch[knot_rows_[k]] + (adds ? out[k] : 0.0);
   });
+  if (!has_late_entry()) return;
+  Buffer<double> late(knots());
+  const Buffer<double> ones(values.empty() ? rows() : 0, 1.0);
+  sum_at_knots(late_, {values.empty() ? ones.data() : values.data(), rows(), 1}, {},
+               {late.data(), knots(), 1});
+  add_scaled(out.data(), 1.0, late.data(), knots());
 }
 
 void RiskSets::sum_while_at_risk(Values values, Values carry, Output out) const {

@@ -42,9 +42,9 @@ class RiskSets {
   Values carry() const { return carry_; }
 
   // The total weight of each knot's events. `weights` may be empty, for 1.
-  Buffer<double> sum_of_events(Values weights) const;
-  // out[k] = Σ values[i] over the rows at risk at k. `scratch` has a place for each row.
-  void sum_at_risk(Values values, Values carry, Output scratch, Output out) const;
+  void sum_of_events(Values weights, Output out) const;
+  // out[k] = Σ values[i] over the rows at risk at k. `values` may be empty, for 1.
+  void sum_at_risk(Values values, Values carry, Output out) const;
   // out[i] = Σ values[k] over the knots at which i is at risk.
   void sum_while_at_risk(Values values, Values carry, Output out) const;
   void sum_while_at_risk(Matrix values, Values carry, OutputMatrix out) const;

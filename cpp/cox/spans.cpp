@@ -31,7 +31,7 @@ class Parts {
   // The columns at `from` of sum_at_knots. Finds every part 0, and leaves it so.
   void spread(std::span<const Span> spans, Matrix x, Values factor, Index from, OutputMatrix out) {
     const auto value = [&](Span span) {
-      return Cell::load(x.row(span.row) + from) * factor[span.row];
+      return Cell::load(x.row(span.row) + from) * (factor.empty() ? 1.0 : factor[span.row]);
     };
     each_span(spans, [&](Span span) {
       if (is_short(span)) return;

@@ -14,7 +14,7 @@ struct Span {
   std::int32_t row, first, last;
 };
 
-// out[k] = Σ factor[i]·x_i over the spans that hold k. `out` has a row for each knot.
+// out[k] = Σ factor[i]·x_i over the spans that hold k. `factor` may be empty, for 1.
 void sum_at_knots(std::span<const Span> spans, Matrix x, Values factor, OutputMatrix out);
 
 // out[i] = Σ values[k] over the span of row i. Rows without a span are left alone.

@@ -1,4 +1,4 @@
-// The levels of a column of whole numbers in a narrow range, found by table and not by hashing.
+// The levels of factors.
 #pragma once
 
 #include <algorithm>
@@ -12,7 +12,7 @@
 namespace riskset::design {
 
 // The distinct values in ascending order, with each row's place among them in `codes` (−1 for NaN).
-// Nothing if a value is not whole, or their range is wide beside their number.
+// Nothing if a value is not whole, or their range is too wide for a table.
 inline std::optional<std::vector<std::int64_t>> whole_levels(Values values,
                                                              std::span<std::int32_t> codes) {
   const Index n = std::ssize(values);
@@ -44,6 +44,21 @@ inline std::optional<std::vector<std::int64_t>> whole_levels(Values values,
   }
   for (std::int32_t& code : codes) code = table[code];
   return levels;
+}
+
+// The levels, among `count`, that no chosen row has. `chosen` may be empty, for all the rows.
+inline std::vector<Index> unused_levels(Codes codes, Index count, Flags chosen) {
+  std::vector<bool> used(count);
+  for (Index i = 0, left = count; i < std::ssize(codes) && left > 0; ++i) {
+    if (codes[i] < 0 || used.at(codes[i]) || !(chosen.empty() || chosen[i])) continue;
+    used[codes[i]] = true;
+    --left;
+  }
+  std::vector<Index> unused;
+  for (Index level = 0; level < count; ++level) {
+    if (!used[level]) unused.push_back(level);
+  }
+  return unused;
 }
 
 }  // namespace riskset::design

@@ -17,13 +17,14 @@ _Choice = TypeVar("_Choice")
 
 
 def check_choice(name: str, value: _Choice, choices: Collection[_Choice]) -> _Choice:
-    if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
-        raise RisksetError(f"{name}={value!r} is not one of {', '.join(map(repr, choices))}.")
-    return value
+    for choice in choices:
+        if isinstance(value, type(choice)) and value == choice:
+            return value
+    raise RisksetError(f"{name}={value!r} is not one of {', '.join(map(repr, choices))}.")
 
 
 def check_count(name: str, value: object, lowest: int, highest: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | Integral):
+    if isinstance(value, bool) or not isinstance(value, (int, Integral)):
         raise RisksetError(f"{name} must be a whole number, not {value!r}.")
     if not lowest <= int(value) <= highest:
         raise RisksetError(f"{name} must lie between {lowest:,} and {highest:,}, not {value}.")
@@ -31,7 +32,7 @@ def check_count(name: str, value: object, lowest: int, highest: int) -> int:
 
 
 def check_level(level: object) -> float:
-    if not isinstance(level, Real) or not 0 < float(level) < 1:
+    if not isinstance(level, (float, Real)) or not 0 < float(level) < 1:
         raise RisksetError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
     return float(level)
 

@@ -1,11 +1,9 @@
 """One BLAS thread while riskset computes, so that results do not depend on the machine's cores."""
 
 import os
-import threading
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ContextDecorator, nullcontext
 from functools import cache
+from threading import Lock, get_ident
 from typing import Any
 
 import scipy.linalg  # noqa: F401  (the controller finds only libraries that are loaded)
@@ -24,7 +22,7 @@ class _SharedLimit:
         self.reset()
 
     def reset(self) -> None:
-        self.lock, self.depths = threading.Lock(), Counter[int]()
+        self.lock, self.depths = Lock(), dict[int, int]()
         self.limiter: Any = None
 
 
@@ -33,24 +31,25 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_limit.reset)
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
+class one_blas_thread(ContextDecorator):
     """Also usable as a decorator. Holders may nest and overlap across threads."""
-    thread, depths = threading.get_ident(), _limit.depths
-    with _limit.lock:
-        if not depths:
-            _limit.limiter = _blas_libraries().limit(limits=1)
-        depths[thread] += 1
-    try:
-        yield
-    finally:
+
+    def __enter__(self) -> None:
         with _limit.lock:
-            depths[thread] -= 1
-            if not depths[thread]:
-                del depths[thread]
-                # threadpoolctl heeds only the thread that last set a limit, until that thread
-                # leaves a `with`. So each leaves one, and the last one's restores the original.
-                with (
-                    _blas_libraries().limit(limits=1) if depths else _limit.limiter or nullcontext()
-                ):
-                    pass
+            if not _limit.depths:
+                _limit.limiter = _blas_libraries().limit(limits=1)
+            _limit.depths[get_ident()] = _limit.depths.get(get_ident(), 0) + 1
+
+    def __exit__(self, *_: object) -> None:
+        with _limit.lock:
+            if depth := _limit.depths.pop(get_ident(), 1) - 1:
+                _limit.depths[get_ident()] = depth
+                return
+            # threadpoolctl heeds only the thread that last set a limit, until that thread leaves a
+            # `with`. So each leaves one, and the last one's restores the original.
+            with (
+                _blas_libraries().limit(limits=1)
+                if _limit.depths
+                else _limit.limiter or nullcontext()
+            ):
+                pass

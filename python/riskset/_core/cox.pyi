@@ -27,8 +27,9 @@ class RiskSets:
     def last(self) -> Codes: ...
     @property
     def knot_rows(self) -> Codes: ...
-    def sum_at_risk(self, values: Floats, factor: Floats | None = None) -> Floats:
-        """(n, m) values times their rows' factors, or n values, summed over each risk set."""
+    def weight_at_risk(self, weights: Floats | None) -> Floats: ...
+    def sum_at_risk(self, values: Floats, factor: Floats) -> Floats:
+        """(n, m) values times their rows' factors, summed over each risk set."""
 
     def sum_of_events(self, weights: Floats | None) -> Floats:
         """The total weight of each knot's events."""

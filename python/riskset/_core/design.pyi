@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from riskset.arrays import Codes, Floats, Indices
+from riskset.arrays import Codes, Flags, Floats, Indices
 
 def not_finite(columns: Sequence[Floats], rows: int, /) -> list[int]:
     """The places in `columns` of those that hold a NaN or an infinity."""
@@ -22,3 +22,5 @@ def sort_rows(
 
 def whole_levels(values: Floats, /) -> tuple[Codes, tuple[str, ...]] | None:
     """A factor's codes and labels; None unless the values are whole and in a narrow range."""
+
+def unused_levels(codes: Codes, count: int, chosen: Flags | None, /) -> list[int]: ...

@@ -141,7 +141,7 @@ class Design:
         named = ((model.variables[number].text, value) for number, value in variables.items())
         complete, _ = find_missing(scope, named)
         covariates = self._covariates(scope, variables, complete, np.flatnonzero(complete))
-        return NewRows(covariates, complete, scope.columns.frame.index.copy())
+        return NewRows(covariates, complete, scope.columns.frame.index.view())
 
     def _covariates(
         self, scope: Scope, variables: dict[int, Variable], complete: Flags, rows: Indices

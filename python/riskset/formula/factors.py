@@ -131,7 +131,7 @@ def _strata(call: Call) -> Value:
             width = scope.learn(
                 f"width of {node.text}", partial(max, [0, *map(len, factor.labels)])
             )
-        labels = tuple(prefix + label.ljust(width) for label in factor.labels)
+        labels = tuple([prefix + label.ljust(width) for label in factor.labels])
         factors.append(Factor(factor.codes, labels, "declared"))
     return crossed(factors)
 

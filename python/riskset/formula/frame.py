@@ -72,7 +72,7 @@ def _require_moderate(x: Floats, centre: Floats, names: list[str]) -> None:
     """Squares of the covariates must stay within the range of floating point."""
     size = np.abs(x[0]) + np.abs(centre)
     extreme = ~(size < 1e140) | ((size < 1e-140) & (size > 0))
-    if extreme.any():
+    if np.count_nonzero(extreme):
         raise RisksetError(
             f"{listed(names[j] for j in np.flatnonzero(extreme))} is beyond the limits of 1e-140 "
             "and 1e140 in size. Rescale it, or make missing any code for a missing value."

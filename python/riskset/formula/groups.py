@@ -18,7 +18,7 @@ from riskset.formula.variables import read_strata
 class Groups:
     sample: Sample
     codes: Codes | None
-    """Each row's group; None where all are in one."""
+    """Each row's group; None where all are in one, or where they are the sample's strata."""
     labels: tuple[str, ...]
     causes: tuple[str, ...]
     """With competing risks: the label of censoring, and then those of the events."""
@@ -51,7 +51,7 @@ def group_frame(
     sample, order = rows.sample(None if strata is None else strata.codes)
     return Groups(
         sample=sample,
-        codes=None if groups is None else groups.codes[order],
+        codes=None if groups is None or separate else groups.codes.take(order),
         labels=("all",) if groups is None else groups.labels,
         causes=scope.learned.get(CAUSES, ()),
         n_dropped=len(rows.kept) - len(order),

@@ -131,7 +131,7 @@ def check_times(scope: Scope, response: Response, kept: Flags) -> None:
     time, start = response.values["time"], response.values.get("start")
     name = response.nodes["time"].text
     wrong = kept & (time < 0 if start is None else start >= time)
-    if not wrong.any():
+    if not np.count_nonzero(wrong):
         return
     if start is None:
         raise RisksetError(

@@ -179,8 +179,7 @@ class Rows:
 
     def sample(self, strata: Codes | None) -> tuple[Sample, Indices]:
         """The outcomes, without covariates, and the row of the table that each came from."""
-        is_whole = self.kept.all()
-        rows: Indices | slice = slice(None) if is_whole else np.flatnonzero(self.kept)
+        rows: Indices | slice = slice(None) if self._is_whole else np.flatnonzero(self.kept)
         positions, time, start = sorted_times(self.scope, self.response, rows, strata)
         order = positions if isinstance(rows, slice) else rows[positions]
         events = self.response.values.get("event")
@@ -203,7 +202,7 @@ class Rows:
     def _require_enough(self, sample: Sample) -> None:
         if len(sample) == 1:
             raise RisksetError("The data have only one row that is complete. A fit needs more.")
-        if not sample.event.any():
+        if not np.count_nonzero(sample.event):
             raise RisksetError(
                 f"There are no events: {self.response.nodes['event'].text} marks all "
                 f"{len(sample):,} complete rows as censored. Check how the event is coded."
@@ -215,9 +214,13 @@ class Rows:
             )
 
     @property
+    def _is_whole(self) -> bool:
+        return bool(np.count_nonzero(self.kept) == len(self.kept))
+
+    @property
     def index(self) -> "pd.Index[Any]":
         index = self.scope.columns.frame.index
-        return index if isinstance(index, pd.RangeIndex) and self.kept.all() else index[self.kept]
+        return index if isinstance(index, pd.RangeIndex) and self._is_whole else index[self.kept]
 
 
 def _dropping_notes(
@@ -235,7 +238,7 @@ def _dropping_notes(
             f"Values are missing in {by_name}; for {worst[0]}, in "
             f'{scope.columns.rows(missing[worst[0]])}. Fill them in, or use na_action="omit".'
         )
-    if not kept.any():
+    if not np.count_nonzero(kept):
         cause = f"values are missing in {by_name}" if worst else "all the weights are 0"
         raise RisksetError(f"No rows are left: {cause}. Leave out or correct those columns.")
     if worst:

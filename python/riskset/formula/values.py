@@ -65,15 +65,17 @@ def take(column: Column, rows: Indices) -> Column:
     return column._replace(values=column.values[rows])
 
 
-def recode(codes: NDArray[Any], new_codes: Any) -> Codes:
+def recode(codes: Codes, new_codes: list[int]) -> Codes:
     """Level k becomes new_codes[k]; the missing stay missing."""
-    return np.asarray(np.append(np.asarray(new_codes, np.int32), np.int32(-1))[codes])
+    return np.array([*new_codes, -1], np.int32).take(codes)
 
 
 def relabel(factor: Factor, labels: list[str | None], kind: str) -> Factor:
     """Levels given one label merge, and those given None go missing."""
     places = {label: k for k, label in enumerate(dict.fromkeys(filter(None, labels)))}
-    codes = recode(factor.codes, [places.get(label or "", -1) for label in labels])
+    codes = factor.codes
+    if len(places) < len(labels):
+        codes = recode(codes, [places.get(label or "", -1) for label in labels])
     return Factor(codes, tuple(places), kind)
 
 
@@ -87,11 +89,9 @@ def with_levels(factor: Factor, labels: tuple[str, ...]) -> Factor:
 
 
 def used_labels(factor: Factor, rows: Flags | None = None) -> tuple[str, ...]:
-    codes = factor.codes if rows is None else factor.codes[rows]
-    counts = np.bincount(codes + 1, minlength=len(factor.labels) + 1)[1:]
-    if counts.all():
-        return factor.labels
-    return tuple(factor.labels[k] for k in np.flatnonzero(counts))
+    if unused := {*kernels.unused_levels(factor.codes, len(factor.labels), rows)}:
+        return tuple(label for k, label in enumerate(factor.labels) if k not in unused)
+    return factor.labels
 
 
 def as_factor(column: Column) -> Factor:

@@ -76,7 +76,7 @@ def find_missing(
         elif isinstance(variable, Basis):
             names += [name] * len(variable.columns)
             columns += variable.columns
-        elif (flags := missing_in(variable)).any():
+        elif np.count_nonzero(flags := missing_in(variable)):
             missing[name] = flags
     suspects = kernels.not_finite(columns, scope.columns.n_rows)
     for place in suspects:

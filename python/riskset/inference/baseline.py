@@ -56,7 +56,7 @@ class Baseline:
         if sample.start is not None:
             origins[occupied] = np.minimum.reduceat(sample.start, row_bounds[:-1][occupied])
         return cls(
-            times=sample.time[knot_rows],
+            times=sample.time.take(knot_rows),
             jumps=jumps,
             events=sets.sum_of_events(sample.weights),
             bounds=knot_rows.searchsorted(row_bounds.astype(np.int32)).astype(np.int32),
@@ -72,13 +72,15 @@ class Baseline:
     @cached_property
     def strata(self) -> Codes:
         """By knot."""
-        return np.repeat(np.arange(len(self.horizons), dtype=np.int32), np.diff(self.bounds))
+        counts = self.bounds[1:] - self.bounds[:-1]
+        return np.arange(len(counts), dtype=np.int32).repeat(counts)
 
     @cached_property
     def previous_steps(self) -> Indices:
         """By knot: the step that it ends."""
-        knots = np.arange(len(self.times))
-        return np.where(knots == self.bounds[self.strata], 0, knots)
+        steps, firsts = np.arange(len(self.times) + 1), self.bounds[:-1]
+        steps[firsts] = 0
+        return steps[:-1]
 
     def accumulate(self, by_knot: Floats) -> Floats:
         """Running sums within strata, by step, down the first axis of a vector or matrix."""
@@ -92,14 +94,16 @@ class Baseline:
 
     def locate(self, strata: Codes | None, times: Floats) -> Indices:
         """The step of each of the (m or 1, T) times in the m subjects' strata."""
-        times = times + np.abs(times) * ROUNDING
+        nudged = np.abs(times) * ROUNDING
+        nudged += times
         if strata is None:
             strata = np.zeros(len(times), np.int32)
+        elif len(times) == 1 and len(strata) > len(self.horizons):  # once for each stratum
+            every = np.arange(len(self.horizons), dtype=np.int32)
+            return self.locate(every, times).take(strata, axis=0)
         elif len(times) == 1:
-            distinct, inverse = np.unique(strata, return_inverse=True)
-            times = np.broadcast_to(times, (len(distinct), times.shape[1]))
-            return cox.locate_steps(self.times, self.bounds, distinct, times)[inverse]
-        return cox.locate_steps(self.times, self.bounds, strata, times)
+            nudged = nudged.repeat(len(strata), axis=0)
+        return cox.locate_steps(self.times, self.bounds, strata, nudged)
 
     def smoothed_hazard(self, stratum: int, times: Floats) -> Floats:
         """Events over exposure, both smoothed along the ranks of the event times.

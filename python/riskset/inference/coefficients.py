@@ -43,7 +43,7 @@ class Status:
 
 
 def warn_of_infinite(names: Sequence[str], status: Statuses) -> None:
-    if infinite := [names[j] for j in np.flatnonzero(status == Status.INFINITE).tolist()]:
+    if infinite := [names[j] for j in (status == Status.INFINITE).nonzero()[0].tolist()]:
         warn(
             f"Infinite coefficient for {listed(infinite)}: the likelihood has no maximum, as when "
             "a group has no events or a covariate orders them perfectly. Merge rare levels, drop "

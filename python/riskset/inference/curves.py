@@ -29,14 +29,20 @@ def blocks(rows: int, cells_per_row: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, rows, size))
 
 
+def exp_minus(values: Floats) -> Floats:
+    """e^−values, in place: on long curves, a new array costs more than the arithmetic."""
+    return np.exp(np.negative(values, out=values), out=values)
+
+
 def first_crossing(knots: Floats, survival: Floats, level: float, horizon: Floats) -> Floats:
     """When each step curve falls to `level`; the midpoint where it stays exactly there."""
+    rows = np.arange(len(survival))
 
-    def first(below: Floats) -> Floats:
-        return np.where(survival < below, knots, np.inf).min(axis=1, initial=np.inf)  # type: ignore[no-any-return]
+    def first(below: float) -> Floats:
+        places = (survival < below).argmax(axis=1)
+        return np.where(survival[rows, places] < below, knots[rows % len(knots), places], np.inf)
 
-    reached = first(np.asarray(level + _FLAT))
-    passed = np.minimum(first(np.asarray(level - _FLAT)), horizon)
+    reached, passed = first(level + _FLAT), np.minimum(first(level - _FLAT), horizon)
     return np.where(np.isfinite(reached), (reached + np.maximum(passed, reached)) / 2, np.nan)
 
 
@@ -114,7 +120,7 @@ class Curves(ABC):
 
     def cumhaz(self, times: Floats, extend: bool = False) -> Floats:
         values = self.held_cumhaz(times)
-        if times.size and len(self) and times.max() > self.horizon.min():
+        if times.size and np.count_nonzero(times.max(axis=1) > self.horizon):
             tail = np.nan
             with np.errstate(invalid="ignore"):
                 if extend:
@@ -123,8 +129,7 @@ class Curves(ABC):
         return values
 
     def survival(self, times: Floats, extend: bool = False) -> Floats:
-        values = self.cumhaz(times, extend)
-        return np.exp(np.negative(values, out=values), out=values)
+        return exp_minus(self.cumhaz(times, extend))
 
     def failure(self, times: Floats, extend: bool = False) -> Floats:
         return -np.expm1(-self.cumhaz(times, extend))
@@ -205,8 +210,10 @@ class ScaledCurves(Curves):
         begin, end = self.baseline.bounds[strata], self.baseline.bounds[strata + 1]
         times = self.baseline.horizons[strata]
         if len(self.baseline.times):
-            knots = np.clip(begin + np.maximum(places, 0), 0, np.maximum(end - 1, 0))
-            times = np.where(end > begin, self.baseline.times[knots], times)
+            knots = begin + np.maximum(places, 0)
+            known = self.baseline.times.take(np.minimum(knots, end - 1, out=knots))
+            np.copyto(known, times, where=end == begin)
+            times = known
         return times if self.speed is None else times / self.speed[:, None]
 
     def knots(self) -> Floats:
@@ -221,7 +228,7 @@ class ScaledCurves(Curves):
         return self._knot_times(steps - baseline.bounds[strata, None])
 
     def held_cumhaz(self, times: Floats) -> Floats:
-        return self.risk[:, None] * self.baseline.cumhaz[self.steps(times)]
+        return self.risk[:, None] * self.baseline.cumhaz.take(self.steps(times))
 
     def restricted_mean(self, times: Floats, extend: bool = False) -> Floats:
         from scipy.special import exprel
@@ -247,8 +254,14 @@ class ScaledCurves(Curves):
         widths, levels = (since[1:] - since[before])[:, None], baseline.cumhaz[before, None]
         panels, within = np.divmod(np.log(np.maximum(self.risk, 1e-300)), 1)
         for panel in np.unique(panels):
-            areas = baseline.accumulate(np.exp(-levels * np.exp(panel + _NODES)) * widths)
             members = np.flatnonzero(panels == panel)
+            nodes, places = np.unique(within[members], return_inverse=True)
+            is_few = len(nodes) <= len(_NODES)
+            risks = np.exp(panel + (nodes if is_few else _NODES))
+            areas = baseline.accumulate(exp_minus(levels * risks) * widths)
+            if is_few:
+                result[members] += areas[steps[members], places[:, None]]
+                continue
             for block in blocks(len(members), times.shape[1] * len(_NODES)):
                 rows = members[block]
                 shares = chebvander(2 * within[rows] - 1, len(_NODES) - 1) @ _FROM_NODES

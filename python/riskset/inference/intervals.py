@@ -7,7 +7,7 @@ import numpy as np
 from riskset.arrays import Covariates, Floats
 from riskset.inference.bands import band_reach, skewed_reach
 from riskset.inference.coefficients import critical_value
-from riskset.inference.curves import Curves, blocks, durations, first_crossing
+from riskset.inference.curves import Curves, blocks, durations, exp_minus, first_crossing
 from riskset.inference.spread import Spread
 
 TRANSFORMS = ("log-log", "log", "plain")
@@ -26,17 +26,17 @@ def survival_limits(
     cumhaz: Floats, se: Floats, below: Floats | float, above: Floats | float, transform: str
 ) -> Intervals:
     """`se` is that of `cumhaz`. Survival's limits lie `below` and `above` standard errors away."""
-    survival = np.exp(-cumhaz)
+    survival = exp_minus(cumhaz.copy())
     with np.errstate(over="ignore", invalid="ignore"):
         if transform == "log-log":
             relative = se / np.where(cumhaz > 0, cumhaz, np.inf)
-            lower = np.exp(-cumhaz * np.exp(below * relative))
-            upper = np.exp(-cumhaz * np.exp(-above * relative))
+            lower = exp_minus(cumhaz * exp_minus(-below * relative))
+            upper = exp_minus(cumhaz * exp_minus(above * relative))
         elif transform == "log":
-            lower, upper = np.exp(-cumhaz - below * se), np.exp(-cumhaz + above * se)
+            lower, upper = exp_minus(cumhaz + below * se), exp_minus(cumhaz - above * se)
         else:
-            lower, upper = survival * (1 - below * se), survival * (1 + above * se)
-        return Intervals(survival, survival * se, np.clip(lower, 0, 1), np.clip(upper, 0, 1))
+            lower, upper = np.maximum(survival * (1 - below * se), 0), survival * (1 + above * se)
+        return Intervals(survival, survival * se, lower, np.minimum(upper, 1, out=upper))
 
 
 def share_limits(
@@ -44,7 +44,7 @@ def share_limits(
 ) -> Intervals:
     """For an estimate between 0 and `whole`, such as a probability or a restricted mean."""
     whole = np.maximum(whole, 1e-150)
-    share = np.clip(estimate / whole, 1e-150, 1)
+    share = (estimate / whole).clip(1e-150, 1)
     with np.errstate(over="ignore"):
         limits = survival_limits(-np.log(share), se / (whole * share), z, z, transform)
     return Intervals(

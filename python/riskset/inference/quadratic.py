@@ -5,10 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.linalg.lapack import dpotrf, dtrtri
 from scipy.special import chdtrc
 
 from riskset.arrays import Floats
+from riskset.labelled import index_of, table_of
+
+
+def _upper_tail(chisq: ArrayLike, df: ArrayLike) -> Floats:
+    return np.where(df, chdtrc(df, np.maximum(chisq, 0)), np.nan)
 
 
 class ChiSquare(NamedTuple):
@@ -17,12 +23,13 @@ class ChiSquare(NamedTuple):
 
     @property
     def p(self) -> float:
-        return float(chdtrc(self.df, np.maximum(self.chisq, 0))) if self.df else np.nan
+        return float(_upper_tail(self.chisq, self.df))
 
 
 def chi_square_table(tests: Mapping[str, ChiSquare]) -> pd.DataFrame:
-    rows = [(*test, test.p) for test in tests.values()]
-    return pd.DataFrame(rows, list(tests), ["chisq", "df", "p"])
+    chisq = np.array([test.chisq for test in tests.values()])
+    df = np.array([test.df for test in tests.values()], int)
+    return table_of({"chisq": chisq, "df": df, "p": _upper_tail(chisq, df)}, index_of(tuple(tests)))
 
 
 def generalised_inverse(matrix: Floats) -> Floats:

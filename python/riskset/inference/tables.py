@@ -24,32 +24,41 @@ from riskset.inference.coefficients import Coefficients
 from riskset.inference.curves import Curves
 from riskset.inference.intervals import Intervals
 from riskset.inference.spread import Spread
+from riskset.labelled import categorical_of, index_of
 
 CURVE_QUANTITIES = ("survival", "rmst", "quantile")
 
-_COEFFICIENT_COLUMNS = pd.Index(
-    ["estimate", "se", "z", "p", "lower", "upper", "ratio", "ratio_lower", "ratio_upper"]
+_COEFFICIENT_COLUMNS = (
+    "estimate",
+    "se",
+    "z",
+    "p",
+    "lower",
+    "upper",
+    "ratio",
+    "ratio_lower",
+    "ratio_upper",
 )
 
 
 def fill_rows(values: Floats, complete: Flags | None) -> Floats:
     """The values of the complete rows in their places, and NaN for the other rows."""
-    if complete is None or complete.all():
+    if complete is None or np.count_nonzero(complete) == len(complete):
         return values
     result = np.full((len(complete), *values.shape[1:]), np.nan)
     result[complete] = values
     return result
 
 
-def long_table(
+def long_columns(
     label_name: str, labels: "pd.Index[Any]", point_name: str, points: Floats, **columns: Floats
-) -> pd.DataFrame:
-    """A row for each label and point, from (labels, points) matrices."""
+) -> dict[str, Any]:
+    """With a row for each label and point, from (labels, points) matrices."""
     keys = {
         label_name: labels.to_flat_index().repeat(len(points)),
-        point_name: np.tile(points, len(labels)),
+        point_name: points[None].repeat(len(labels), axis=0).ravel(),
     }
-    return pd.DataFrame(keys | {name: values.ravel() for name, values in columns.items()})
+    return keys | {name: values.ravel() for name, values in columns.items()}
 
 
 def coefficient_table(
@@ -64,7 +73,7 @@ def coefficient_table(
     with np.errstate(over="ignore"):
         ratios = np.exp(logs)
     values = [estimate, coefficients.se, coefficients.z, coefficients.p, lower, upper, *ratios]
-    table = pd.DataFrame(np.array(values).T, index, _COEFFICIENT_COLUMNS.view(), copy=False)
+    table = pd.DataFrame(np.array(values).T, index, index_of(_COEFFICIENT_COLUMNS), copy=False)
     if adjust is not None:
         table["p_adjusted"] = coefficients.adjusted_p(adjust)
     return table
@@ -121,7 +130,7 @@ class CurveQuestion:
             curves, spread, rows, self.points, self.level, self.transform
         )
 
-    def table(
+    def columns(
         self,
         curves: Curves,
         spread: Spread,
@@ -129,17 +138,17 @@ class CurveQuestion:
         labels: "pd.Index[Any]",
         complete: Flags | None = None,
         label_name: str = "row",
-    ) -> pd.DataFrame:
+    ) -> dict[str, Any]:
         check_result_size(len(labels), 6 * len(self.points))
         answer = self.answer(curves, spread, rows)._asdict()
         columns = {name: fill_rows(values, complete) for name, values in answer.items()}
         point_name = "prob" if self.what == "quantile" else "time"
-        return long_table(label_name, labels, point_name, self.points, **columns)
+        return long_columns(label_name, labels, point_name, self.points, **columns)
 
 
-def contrast_table(
+def contrast_columns(
     levels: Sequence[Any], times: Floats, averages: Intervals, differences: Intervals
-) -> pd.DataFrame:
+) -> dict[str, Any]:
     """The first level is the reference, and has no interval for its difference from itself."""
     others = np.arange(len(levels)) > 0
     se = np.where(differences.se > 0, differences.se, np.nan)
@@ -149,7 +158,7 @@ def contrast_table(
         "difference_upper": differences.upper,
         "p": 2 * ndtr(-np.abs(differences.estimate / se)),
     }
-    return long_table(
+    return long_columns(
         "level",
         pd.Index(list(levels)),
         "time",
@@ -160,7 +169,7 @@ def contrast_table(
     )
 
 
-def baseline_table(baseline: Baseline, strata_labels: Sequence[str]) -> pd.DataFrame:
+def baseline_table(baseline: Baseline, strata_labels: tuple[str, ...]) -> pd.DataFrame:
     """By knot: the cumulative hazard, and its smoothed rate."""
     rate = np.empty(len(baseline.times))
     for stratum in np.flatnonzero(np.diff(baseline.bounds)).tolist():
@@ -168,5 +177,5 @@ def baseline_table(baseline: Baseline, strata_labels: Sequence[str]) -> pd.DataF
         rate[knots] = baseline.smoothed_hazard(stratum, baseline.times[knots])
     table = pd.DataFrame({"hazard": baseline.cumhaz[1:], "time": baseline.times, "rate": rate})
     if strata_labels:
-        table["strata"] = pd.Categorical.from_codes(baseline.strata, pd.Index(strata_labels))
+        table["strata"] = categorical_of(baseline.strata, strata_labels)
     return table

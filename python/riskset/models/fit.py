@@ -22,10 +22,11 @@ from riskset.inference.tables import (
     CURVE_QUANTITIES,
     CurveQuestion,
     coefficient_table,
-    contrast_table,
+    contrast_columns,
     fill_rows,
-    long_table,
+    long_columns,
 )
+from riskset.labelled import table_of
 from riskset.models.cohorts import cohorts_by_level
 from riskset.models.model import Model
 from riskset.phrases import listed
@@ -126,17 +127,19 @@ class Fit(Model):
             if band or not (newdata is None and times is None and probs is None):
                 raise RisksetError('newdata, times, probs and band need confint("survival", ...).')
             table = Fit.summary(fit, method, level).table
-            if not exponentiate:
-                return table[["estimate", "se", "lower", "upper"]]
-            ratio, lower, upper = table["ratio"], table["ratio_lower"], table["ratio_upper"]
-            se = ratio * table["se"]
-            return pd.DataFrame({"estimate": ratio, "se": se, "lower": lower, "upper": upper})
+            named = dict(zip(table.columns.tolist(), table.to_numpy().T, strict=True))
+            columns = {name: named[name] for name in ("estimate", "se", "lower", "upper")}
+            if exponentiate:
+                with np.errstate(invalid="ignore", over="ignore"):
+                    columns = {"estimate": named["ratio"], "se": named["ratio"] * named["se"]}
+                columns |= {"lower": named["ratio_lower"], "upper": named["ratio_upper"]}
+            return table_of(columns, table.index)
         if exponentiate:
             raise RisksetError(f"exponentiate=True is for coefficients, not for {what!r}.")
         question = CurveQuestion.of(what, times, probs, level, transform, band)
         spread, new = fit._spread(method), self._new_rows(newdata)
         curves = fit._curves(new.covariates, method)
-        return question.table(curves, spread, new.covariates, new.index, new.complete)
+        return table_of(question.columns(curves, spread, new.covariates, new.index, new.complete))
 
     @one_blas_thread()
     def contrast(
@@ -171,7 +174,7 @@ class Fit(Model):
         check_result_size(len(cohorts.weights), len(cohorts.levels) * len(points))
         curves_of = partial(fit._curves, method=method)
         averages = standardise(curves_of, fit._spread(method), cohorts, what, points, level)
-        return contrast_table(cohorts.levels, points, *averages)
+        return table_of(contrast_columns(cohorts.levels, points, *averages))
 
     @one_blas_thread()
     def predict(
@@ -258,10 +261,13 @@ class Fit(Model):
         curves, labels = self._curves(new.covariates, method), new.index[new.complete]
         if band or (self._plots_intervals if interval is None else interval):
             question = CurveQuestion.of("survival", grid, None, level, "log-log", band)
-            table = question.table(curves, self._spread(method), new.covariates, labels)
+            columns = question.columns(curves, self._spread(method), new.covariates, labels)
         else:
             grid = np.sort(grid)
-            table = long_table("row", labels, "time", grid, estimate=curves.survival(grid[None]))
+            columns = long_columns(
+                "row", labels, "time", grid, estimate=curves.survival(grid[None])
+            )
+        table = table_of(columns)
         parts = [table[k * len(grid) : (k + 1) * len(grid)] for k in range(len(labels))]
         names = [label if isinstance(label, str) else f"Row {label}" for label in labels]
         return curve_plots.steps(parts, names, "Survival", level, band, ax)

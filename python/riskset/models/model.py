@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -17,17 +17,13 @@ from riskset.inference.coefficients import Coefficients
 from riskset.inference.curves import Curves
 from riskset.inference.resampling import Resampling, ResamplingOptions
 from riskset.inference.spread import Spread
+from riskset.labelled import index_of
 from riskset.phrases import counted
 from riskset.report.summary import Commentary
 from riskset.storage import Saveable
 from riskset.threads import one_blas_thread
 
 _Value = TypeVar("_Value")
-
-
-@lru_cache(maxsize=16)
-def _index_of(names: tuple[str, ...]) -> "pd.Index[str]":
-    return pd.Index(list(names))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -80,7 +76,7 @@ class Model(Saveable):
 
     @property
     def _index(self) -> "pd.Index[Any]":
-        return _index_of(self.design.names).view()
+        return index_of(self.design.names)
 
     @property
     def _plots_intervals(self) -> bool:

@@ -19,6 +19,7 @@ from riskset.inference.replicates import Replicates
 from riskset.inference.resampling import Multipliers, Resampling, weights_are_counts
 from riskset.inference.spread import Spread
 from riskset.inference.tables import baseline_table
+from riskset.labelled import categorical_of, table_of
 from riskset.metrics.concordance import Concordance, concordance
 from riskset.models.cox import nested, residuals
 from riskset.models.cox.estimate import CoxEstimate
@@ -87,10 +88,8 @@ class CoxFit(Fit):
         hazard = hazards.baseline.cumhaz[hazards.baseline.locate(strata, time[:, None])[:, 0]]
         if not centered:
             hazard *= relative_risk(-(self.design.centre[None] @ hazards.coef))
-        table = pd.DataFrame({"hazard": hazard, "time": time})
-        if labels:
-            table["strata"] = pd.Categorical.from_codes(strata, pd.Index(labels))
-        return table
+        by_stratum = {"strata": categorical_of(strata, labels)} if labels else {}
+        return table_of({"hazard": hazard, "time": time} | by_stratum)
 
     def plot_baseline(self, ax: Axes | None = None, *, cumulative: bool = False) -> Axes:
         """The smoothed or the cumulative baseline hazard, at the design's centre."""
@@ -166,7 +165,7 @@ class CoxFit(Fit):
         if self.robust:
             influence = estimate.influence(self._rows("The robust variance").sample)
             covariance = influence.T @ influence
-        if estimate.status.any():
+        if np.count_nonzero(estimate.status):
             finite = estimate.status[estimate.columns] == Status.ESTIMATED
             covariance = covariance[np.ix_(finite, finite)]
         return Coefficients.of(estimate.hazards.coef, estimate.status, covariance)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from riskset._core import cox
+from riskset._core import design as kernels
 from riskset.arguments import check_choice
-from riskset.arrays import Floats, Sample
+from riskset.arrays import Floats, Indices, Sample
 from riskset.errors import RisksetError
 from riskset.formula import Design, ModelFrame
 from riskset.formula.bases import spline_basis
@@ -39,19 +39,29 @@ def _transformed(sample: Sample, transform: str, times: Floats) -> Floats:
         raise RisksetError('transform="log" needs positive event times. Use "km" or "rank".')
     if transform in ("identity", "log"):
         return np.log(times) if transform == "log" else times
-    order = slice(None) if sample.strata is None else np.argsort(sample.time)
-    pooled = sample.time[order]
+    pooled = sample
+    if sample.strata is not None:
+        pooled = replace(sample, x=sample.x[:, :0], strata=None).take(
+            kernels.ascending(sample.time)[0]
+        )
     if transform == "rank":
-        return (np.searchsorted(pooled, times) + np.searchsorted(pooled, times, "right") + 1) / 2
-    event = sample.event[order]
-    sets = cox.RiskSets(pooled, event, None if sample.start is None else sample.start[order])
-    hazard = cox.hazards(
-        sets, cox.Ties.breslow, np.zeros((1, len(pooled))), np.ones((1, len(pooled)))
-    )[0]
-    before = 1 - np.cumprod(np.append(1, 1 - hazard[:-1]))
-    return np.asarray(
-        before if sample.strata is None else before[np.searchsorted(pooled[sets.knot_rows], times)]
-    )
+        return (pooled.time.searchsorted(times) + pooled.time.searchsorted(times, "right") + 1) / 2
+    sets = risk_sets(pooled)
+    staying = 1 - sets.sum_of_events(None) / sets.weight_at_risk(None)
+    before: Floats = 1 - np.concatenate([[1], staying[:-1].cumprod()])
+    return before if pooled is sample else before[pooled.time[sets.knot_rows].searchsorted(times)]
+
+
+def _among(matrix: Floats, chosen: Indices | list[int]) -> Floats:
+    return matrix.take(chosen, axis=0).take(chosen, axis=1)
+
+
+def _test(score: Floats, covariance: Floats, chosen: list[int]) -> ChiSquare:
+    if len(chosen) == 1:
+        return ChiSquare(float(score[chosen[0]] ** 2 / covariance[chosen[0], chosen[0]]), 1)
+    if not chosen:
+        return ChiSquare(np.nan, 0)
+    return ChiSquare(quadratic_form(score[chosen], _among(covariance, chosen)), len(chosen))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,24 +87,23 @@ class ProportionalityTest(Page):
             pick_columns(sample.x, columns),
             _transformed(sample, transform, hazards.baseline.times),
         )
-        g = (scale - scale.min()) / (np.ptp(scale) or 1)
+        g = scale - scale.min()
+        g /= g.max() or 1
         once = hazards.likelihood(sample, g)
         score, cross = once.gradient() @ x, once.information(x)
-        known = estimate.status[estimate.columns] == Status.ESTIMATED
-        square = hazards.likelihood(sample, g**2).information(x)
-        covariance = square - cross @ estimate.inverse_information[np.ix_(known, known)] @ cross
+        square = hazards.likelihood(sample, g * g).information(x)
+        inverse = _among(model_covariance(estimate), columns)
+        covariance = square - cross @ inverse @ cross
+        # An effect that is seen at one time only leaves nothing but rounding here.
+        is_testable = (covariance.diagonal() > 1e-9 * square.diagonal()).tolist()
+        places = {column: place for place, column in enumerate(columns.tolist())}
         spans = frame.design.terms
         if not terms:
             spans = {name: range(j, j + 1) for j, name in enumerate(frame.design.names)}
         tests = {}
         for name, span in [*spans.items(), ("GLOBAL", range(len(estimate.status)))]:
-            # An effect that is seen at one time only leaves nothing but rounding here.
-            own = np.flatnonzero((columns >= span.start) & (columns < span.stop))
-            if not len(own):
-                continue
-            own = own[np.diag(covariance)[own] > 1e-9 * np.diag(square)[own]]
-            chisq = quadratic_form(score[own], covariance[np.ix_(own, own)])
-            tests[name] = ChiSquare(chisq if len(own) else np.nan, len(own))
+            if own := [places[j] for j in span if j in places]:
+                tests[name] = _test(score, covariance, [k for k in own if is_testable[k]])
         return cls(transform, tests, frame.design, sample, estimate, scale)
 
     @property

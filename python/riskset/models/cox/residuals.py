@@ -10,6 +10,7 @@ from riskset.arguments import check_choice
 from riskset.arrays import Flags, Floats, Sample
 from riskset.formula import ModelFrame
 from riskset.inference.baseline import risk_sets
+from riskset.labelled import index_of
 from riskset.models.cox.estimate import CoxEstimate
 
 _TYPES = (
@@ -40,6 +41,8 @@ def schoenfeld_residuals(sample: Sample, likelihood: cox.Likelihood) -> Floats:
 
 def model_covariance(estimate: CoxEstimate) -> Floats:
     """Of all the columns, with 0 for the aliased ones."""
+    if len(estimate.columns) == len(estimate.status):
+        return estimate.inverse_information
     covariance = np.zeros((len(estimate.status),) * 2)
     covariance[np.ix_(estimate.columns, estimate.columns)] = estimate.inverse_information
     return covariance
@@ -47,7 +50,7 @@ def model_covariance(estimate: CoxEstimate) -> Floats:
 
 def table(frame: ModelFrame, estimate: CoxEstimate, kind: str, weighted: bool | None) -> Any:
     kind = check_choice("type", {"scaled_schoenfeld": "scaledsch"}.get(str(kind), kind), _TYPES)
-    sample, names, coef = frame.sample, list(frame.design.names), estimate.hazards.coef
+    sample, names, coef = frame.sample, frame.design.names, estimate.hazards.coef
     likelihood, weights = estimate.hazards.likelihood(sample), sample.case_weights
     weighted = kind.startswith("dfbeta") if weighted is None else weighted
     if kind in ("schoenfeld", "scaledsch"):
@@ -57,7 +60,7 @@ def table(frame: ModelFrame, estimate: CoxEstimate, kind: str, weighted: bool | 
         if kind == "scaledsch":
             values = values @ model_covariance(estimate) * len(values) + coef
         return pd.DataFrame(
-            values, pd.Index(sample.time[sample.event], name="time"), names, copy=False
+            values, pd.Index(sample.time[sample.event], name="time"), index_of(names), copy=False
         )
     if kind in ("martingale", "deviance", "partial"):
         values = likelihood.gradient() / weights
@@ -67,7 +70,7 @@ def table(frame: ModelFrame, estimate: CoxEstimate, kind: str, weighted: bool | 
             values *= weights
         if kind != "partial":
             return pd.Series(sample.in_input_order(values), frame.index, name=kind, copy=False)
-        names = list(frame.design.terms)
+        names = tuple(frame.design.terms)
         parts = [sample.x[:, span] @ coef[span] for span in frame.design.terms.values()]
         values = (values + np.reshape(parts, (len(names), len(sample)))).T
     else:
@@ -76,6 +79,8 @@ def table(frame: ModelFrame, estimate: CoxEstimate, kind: str, weighted: bool | 
             values /= weights[:, None]
         if kind != "score":
             covariance = model_covariance(estimate)
-            scale = np.sqrt(np.diag(covariance)) if kind == "dfbetas" else np.ones(len(coef))
-            values = values @ (covariance / np.where(scale > 0, scale, np.nan))
-    return pd.DataFrame(sample.in_input_order(values), frame.index, names, copy=False)
+            if kind == "dfbetas":
+                scale = np.sqrt(covariance.diagonal())
+                covariance = covariance / np.where(scale > 0, scale, np.nan)
+            values = values @ covariance
+    return pd.DataFrame(sample.in_input_order(values), frame.index, index_of(names), copy=False)

@@ -10,10 +10,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from riskset._core import cox
-from riskset.arrays import Covariates, Floats, Sample
+from riskset.arrays import Covariates, Floats, Indices, Sample
 from riskset.inference.asymptotic import AsymptoticSpread
 from riskset.inference.baseline import Baseline, risk_sets
-from riskset.inference.curves import ScaledCurves
+from riskset.inference.curves import ScaledCurves, exp_minus
 from riskset.inference.noise import IndependentNoise, InfluenceNoise, Noise
 from riskset.inference.resampling import Resampling, weights_are_counts
 from riskset.inference.spread import Spread
@@ -26,10 +26,6 @@ def group_curves(baseline: Baseline, rows: Covariates) -> ScaledCurves:
     return ScaledCurves(baseline, np.ones(len(rows)), rows.strata)
 
 
-def _ratio(numerator: Floats, denominator: Floats) -> Floats:
-    return np.divide(numerator, denominator, out=np.zeros(len(denominator)), where=denominator > 0)
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _GroupSpread(AsymptoticSpread):
     """As in R, a curve that has reached 0 has no standard error."""
@@ -40,7 +36,7 @@ class _GroupSpread(AsymptoticSpread):
         return np.where(exhausted, np.nan, self.noise.baseline_variance)
 
     def variance(self, rows: Covariates, times: Floats) -> Floats:
-        return self.by_step[self.noise.baseline.locate(rows.strata, times)]
+        return self.by_step.take(self.noise.baseline.locate(rows.strata, times))
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +95,7 @@ class Estimates:
 
     @cached_property
     def at_risk(self) -> Floats:
-        return self._sets.sum_at_risk(self.sample.case_weights)
+        return self._sets.weight_at_risk(self.sample.weights)
 
     @cached_property
     def nelson_aalen(self) -> Baseline:
@@ -109,16 +105,27 @@ class Estimates:
     @cached_property
     def _per_survivor(self) -> Floats:
         left = self.at_risk - self.nelson_aalen.events
-        return _ratio(np.ones(len(left)), np.where(left > 1e-12 * self.at_risk, left, 0))
+        left[left <= 1e-12 * self.at_risk] = np.inf
+        return np.divide(1, left, out=left)
 
     @cached_property
     def kaplan_meier(self) -> Baseline:
-        jumps = np.log1p(self.nelson_aalen.events * self._per_survivor)
-        return replace(self.nelson_aalen, jumps=np.where(self._per_survivor > 0, jumps, EXHAUSTED))
+        jumps = self.nelson_aalen.events * self._per_survivor
+        np.log1p(jumps, out=jumps)[self._per_survivor == 0] = EXHAUSTED
+        return replace(self.nelson_aalen, jumps=jumps)
+
+    @cached_property
+    def _last_knots(self) -> Indices:
+        return (self._sets.last - 1).astype(np.intp)
 
     def _by_row(self, by_knot: Floats) -> Floats:
         """The value at each row's own event; 0 if it has none."""
-        return by_knot[self._sets.last - 1] * self.sample.event
+        return by_knot.take(self._last_knots) * self.sample.event
+
+    @cached_property
+    def _exposure(self) -> Floats:
+        weights = self.sample.case_weights
+        return np.sqrt(weights) if weights_are_counts(self.sample) else weights
 
     def _spread(
         self, baseline: Baseline, own: Floats, compensator: Floats, robust: bool
@@ -127,13 +134,12 @@ class Estimates:
         sample = self.sample
         noise: Noise
         if robust:
-            weights = sample.case_weights ** (0.5 if weights_are_counts(sample) else 1)
             units = len(sample) if sample.cluster is None else int(sample.cluster.max()) + 1
             noise = InfluenceNoise(
                 baseline=baseline,
                 sets=self._sets,
-                own=own * weights,
-                exposure=weights,
+                own=own * self._exposure,
+                exposure=self._exposure,
                 compensator=compensator,
                 influence=np.zeros((units, 0)),
                 cluster=sample.cluster,
@@ -141,7 +147,7 @@ class Estimates:
             )
         else:
             noise = IndependentNoise(
-                baseline=baseline, jump_variance=compensator, covariance=np.eye(0)
+                baseline=baseline, jump_variance=compensator, covariance=np.empty((0, 0))
             )
         return _GroupSpread(
             curves=partial(group_curves, baseline),
@@ -158,20 +164,27 @@ class Estimates:
         compensator, robust = slope * self.nelson_aalen.jumps, not weights_are_counts(self.sample)
         return self._spread(baseline, self._by_row(slope) if robust else slope, compensator, robust)
 
-    def incidence(self, cause: int) -> tuple[Baseline, StepSpread]:
-        """Of the curve 1 − F for one cause."""
+    def incidences(self, count: int) -> Iterator[tuple[Baseline, StepSpread]]:
+        """Of the curve 1 − F for each of the causes."""
         sample, hazard, slope = self.sample, self.nelson_aalen, self._per_survivor
-        is_cause = sample.cause == cause
-        events = self._sets.sum_of_events(sample.case_weights * is_cause)
-        per_event = np.exp(-self.kaplan_meier.cumhaz[hazard.previous_steps]) / self.at_risk
-        incidence = hazard.accumulate(per_event * events)
-        cumhaz = -np.log1p(-np.minimum(incidence, 1 - 2.0**-53))
-        baseline = replace(hazard, jumps=cumhaz[1:] - cumhaz[hazard.previous_steps], events=events)
-        first = (
-            self._by_row(per_event) * is_cause + self._by_row(incidence[1:] * slope),
-            per_event * events / self.at_risk + incidence[1:] * slope * hazard.jumps,
+        before = hazard.previous_steps
+        per_event = exp_minus(self.kaplan_meier.cumhaz.take(before)) / self.at_risk
+        on_event, own, compensator = (
+            self._by_row(per_event),
+            self._by_row(slope),
+            slope * hazard.jumps,
         )
-        second = self._by_row(slope), slope * hazard.jumps
-        both = first[0] + second[0], first[1] + second[1]
-        spreads = (self._spread(baseline, *part, robust=True) for part in (first, second, both))
-        return baseline, _IncidenceSpread(baseline, *spreads)
+        # The spreads use only the knots of their baseline, which all the causes share.
+        second = self._spread(hazard, own, compensator, robust=True)
+        for cause in range(1, count + 1):
+            is_cause = sample.cause == cause
+            events = self._sets.sum_of_events(sample.case_weights * is_cause)
+            rises = per_event * events
+            incidence = hazard.accumulate(rises)
+            cumhaz = -np.log1p(-np.minimum(incidence, 1 - 2.0**-53))
+            baseline = replace(hazard, jumps=cumhaz[1:] - cumhaz.take(before), events=events)
+            by_row = on_event * is_cause + own * incidence[1:].take(self._last_knots)
+            by_knot = rises / self.at_risk + compensator * incidence[1:]
+            first = self._spread(hazard, by_row, by_knot, robust=True)
+            both = self._spread(hazard, by_row + own, by_knot + compensator, robust=True)
+            yield baseline, _IncidenceSpread(baseline, first, second, both)

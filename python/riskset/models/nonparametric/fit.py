@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -11,16 +12,23 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from riskset.arguments import check_choice, check_level, check_result_size, check_times
-from riskset.arrays import Codes, Covariates, Floats, Indices, Sample
+from riskset.arrays import Codes, Covariates, Floats, Sample
 from riskset.errors import RisksetError, warn
 from riskset.formula import group_frame
 from riskset.formula.syntax import parse
 from riskset.inference.baseline import Baseline
 from riskset.inference.coefficients import critical_value
-from riskset.inference.intervals import TRANSFORMS, Intervals, share_limits, survival_limits
+from riskset.inference.intervals import (
+    TRANSFORMS,
+    Intervals,
+    quantile_intervals,
+    share_limits,
+    survival_limits,
+)
 from riskset.inference.resampling import Resampling, ResamplingOptions
 from riskset.inference.standardise import Cohorts, standardise
-from riskset.inference.tables import CurveQuestion, contrast_table
+from riskset.inference.tables import CurveQuestion, contrast_columns
+from riskset.labelled import categorical_of, index_of, table_of
 from riskset.models.nonparametric import counts
 from riskset.models.nonparametric.estimates import EXHAUSTED, Estimates, StepSpread, group_curves
 from riskset.phrases import counted, listed
@@ -70,18 +78,19 @@ class SurvivalCurves(Page, Saveable):
         """By group: the numbers of rows and events, and the median with its 95% limits."""
         if self.kept_tables:
             return self.kept_tables[0].copy()
-        sample, count = self._estimates.sample, len(self.groups)
-        median = self.confint("quantile").set_index("group")
-        strata, weights = sample.stratum_codes, sample.case_weights
-        table = pd.DataFrame({"n": np.bincount(strata, weights, count)}, median.index)
-        table["events"] = np.bincount(strata, weights * sample.event, count)
+        sample, count, rows = self._estimates.sample, len(self.groups), self._all
+        chosen = {"n": None, "events": sample.event}
         for number, cause in enumerate(self.causes[1:], 1):
-            table[f"events: {cause}"] = np.bincount(
-                strata, weights * (sample.cause == number), count
-            )
-        return table.assign(median=median["estimate"], lower=median["lower"], upper=median["upper"])
+            chosen[f"events: {cause}"] = sample.cause == number
+        columns = {name: counts.by_group(sample, count, flags) for name, flags in chosen.items()}
+        baseline, spread = self._curves("quantile")[None]
+        median = quantile_intervals(
+            group_curves(baseline, rows), spread, rows, np.array([0.5]), 0.95
+        )
+        limits = {"median": median.estimate, "lower": median.lower, "upper": median.upper}
+        columns |= {name: values[:, 0] for name, values in limits.items()}
+        return table_of(columns, index_of(self.groups, "group"))
 
-    @one_blas_thread()
     def summary(
         self, times: ArrayLike | None = None, level: float = 0.95, transform: str = "log-log"
     ) -> TablePage:
@@ -134,22 +143,22 @@ class SurvivalCurves(Page, Saveable):
         if times is None and asked == "survival":
             times = np.unique(self.baseline.times)
         question = CurveQuestion.of(asked, times, probs, level, transform, band)
-        labels, tables = pd.Index(self.groups), {}
+        labels, rows, tables = index_of(self.groups), self._all, {}
         fit = (
             replace(self, resampling=replace(self.resampling, **resampling)) if resampling else self
         )
         for cause, (baseline, spread) in fit._curves(what).items():
-            table = question.table(
-                group_curves(baseline, self._all), spread, self._all, labels, label_name="group"
+            table = question.columns(
+                group_curves(baseline, rows), spread, rows, labels, label_name="group"
             )
-            values = Intervals(*table[list(Intervals._fields)].to_numpy().T)
+            values = Intervals(*(table[name] for name in Intervals._fields))
             if what == "incidence":
                 values = _as_incidence(values, question.level, transform, band)
             elif what == "cumhaz":
                 with np.errstate(divide="ignore"):
                     ends = 0 - np.log([values.estimate, values.upper, values.lower])
                 values = Intervals(ends[0], values.se / values.estimate, ends[1], ends[2])
-            tables[cause] = table.assign(**values._asdict())
+            tables[cause] = table | values._asdict()
         return _stacked(tables)
 
     @one_blas_thread()
@@ -192,7 +201,7 @@ class SurvivalCurves(Page, Saveable):
             if what == "incidence":
                 own = _as_incidence(own, level, "log-log", band=False)
                 gaps = Intervals(0 - gaps.estimate, gaps.se, -gaps.upper, -gaps.lower)
-            tables[cause] = contrast_table(self.groups, points, own, gaps)
+            tables[cause] = contrast_columns(self.groups, points, own, gaps)
         return _stacked(tables)
 
     def predict(self, times: ArrayLike) -> pd.DataFrame:
@@ -200,9 +209,7 @@ class SurvivalCurves(Page, Saveable):
         points = check_times(times)
         check_result_size(len(self.groups), len(points))
         values = group_curves(self.baseline, self._all).survival(points[None])
-        return pd.DataFrame(
-            values, pd.Index(self.groups, name="group"), pd.Index(points, name="time")
-        )
+        return pd.DataFrame(values, index_of(self.groups, "group"), pd.Index(points, name="time"))
 
     def plot(
         self,
@@ -268,43 +275,51 @@ class SurvivalCurves(Page, Saveable):
         """By cause, or under None."""
         estimates = self._estimates
         if what == "incidence":
-            return {name: estimates.incidence(k) for k, name in enumerate(self.causes) if k}
+            return dict(
+                zip(self.causes[1:], estimates.incidences(len(self.causes) - 1), strict=True)
+            )
         if what == "cumhaz" or self.stype == 2:
             return {None: (estimates.nelson_aalen, estimates.spread(product_limit=False))}
         return {None: (self.baseline, estimates.spread(product_limit=True))}
 
     def _life_table(self, times: ArrayLike | None, level: float, transform: str) -> pd.DataFrame:
-        estimates, z, tables = self._estimates, critical_value(level), {}
+        estimates, z, parts = self._estimates, critical_value(level), {}
         groups, points, n_risk = self.baseline.strata, self.baseline.times, estimates.at_risk
-        steps: Indices | slice = slice(1, None)
-        unknown: Floats | float = 0.0
         if times is not None:
             points, codes = np.unique(check_times(times)), self._all.stratum_codes
             check_result_size(len(codes), 10 * len(points))
             steps = self.baseline.locate(codes, points[None]).ravel()
-            unknown = np.where(
-                group_curves(self.baseline, self._all).beyond(points[None]), np.nan, 0
-            ).ravel()
+            unknown = group_curves(self.baseline, self._all).beyond(points[None]).ravel()
             groups, points = codes.repeat(len(points)), np.tile(points, len(codes))
             n_risk = counts.at_risk(estimates.sample, groups, points)
-        keys = {"group": pd.Categorical.from_codes(groups, pd.Index(self.groups), validate=False)}
 
         def read(baseline: Baseline, spread: StepSpread) -> tuple[Floats, Floats]:
-            return baseline.cumhaz[steps] + unknown, np.sqrt(spread.by_step[steps]) + unknown
+            if times is None:
+                return baseline.cumhaz[1:], np.sqrt(spread.by_step[1:])
+            cumhaz, variance = np.where(
+                unknown, np.nan, [baseline.cumhaz[steps], spread.by_step[steps]]
+            )
+            return cumhaz, np.sqrt(variance)
 
         for cause, (baseline, spread) in self._curves(self._quantity(None, ("survival",))).items():
-            n_event, extra = baseline.events.copy(), {}
+            n_event, (cumhaz, se) = baseline.events, read(baseline, spread)
             if times is not None:  # since the time before
                 so_far = baseline.accumulate(n_event)[steps].reshape(len(self.groups), -1)
                 n_event = np.diff(so_far, prepend=0).ravel()
-            values = survival_limits(*read(baseline, spread), z, z, transform)
+            columns: dict[str, Any] = {
+                "group": categorical_of(groups, self.groups),
+                "time": points,
+                "n_risk": n_risk,
+                "n_event": n_event,
+            }
             if cause is None:
-                extra["cumhaz"], extra["cumhaz_se"] = read(*self._curves("cumhaz")[None])
+                columns |= survival_limits(cumhaz, se, z, z, transform)._asdict()
+                columns["cumhaz"], columns["cumhaz_se"] = read(*self._curves("cumhaz")[None])
             else:
-                values = _as_incidence(values, level, transform, band=False)
-            columns = {"time": points.copy(), "n_risk": n_risk.copy(), "n_event": n_event}
-            tables[cause] = pd.DataFrame(keys | columns | values._asdict() | extra, copy=False)
-        return _stacked(tables)
+                free = np.exp(-cumhaz)
+                columns |= share_limits(1 - free, free * se, 1.0, z, transform)._asdict()
+            parts[cause] = columns
+        return _stacked(parts)
 
     def _heading(self) -> list[str]:
         title = "Kaplan-Meier" if self.stype == 1 else "Nelson-Aalen"
@@ -321,12 +336,15 @@ class SurvivalCurves(Page, Saveable):
         return replace(self, sample=None, kept_tables=(self.table, self.summary().table))
 
 
-def _stacked(tables: dict[str | None, pd.DataFrame]) -> pd.DataFrame:
-    if None in tables:
-        return tables[None]
-    for cause, table in tables.items():
-        table.insert(1, "cause", cause)
-    return pd.concat(tables.values(), ignore_index=True)
+def _stacked(parts: Mapping[str | None, dict[str, Any]]) -> pd.DataFrame:
+    """One table from each cause's columns, of which the first names the group."""
+    if None in parts:
+        return table_of(parts[None])
+    tables = list(parts.values())
+    (label, groups), *others = tables[0].items()
+    causes, rows = np.divmod(np.arange(len(tables) * len(groups)), max(len(groups), 1))
+    keys = {label: groups.take(rows), "cause": index_of(tuple(map(str, parts))).take(causes)}
+    return table_of(keys | {name: np.concatenate([t[name] for t in tables]) for name, _ in others})
 
 
 def survfit(
@@ -359,12 +377,14 @@ def survfit(
         raise RisksetError("Competing risks have the Aalen-Johansen estimate alone; drop stype=2.")
     estimates = Estimates(sample, resampling, len(groups.labels))
     baseline = estimates.kaplan_meier if stype == 1 else estimates.nelson_aalen
-    early = (baseline.jumps >= EXHAUSTED) & (baseline.times < baseline.horizons[baseline.strata])
-    if early.any():
-        warn(
-            f"The curve of {groups.labels[baseline.strata[early][0]]} falls to 0 at time "
-            f"{baseline.times[early][0]:g}, before later rows have entered. Start follow-up later."
-        )
+    for knot in np.flatnonzero(baseline.jumps >= EXHAUSTED) if sample.start is not None else ():
+        group, time = baseline.strata[knot], baseline.times[knot]
+        if time < baseline.horizons[group]:
+            warn(
+                f"The curve of {groups.labels[group]} falls to 0 at time {time:g}, before later "
+                "rows have entered. Start follow-up later."
+            )
+            break
     fit = SurvivalCurves(
         formula=formula,
         groups=groups.labels,

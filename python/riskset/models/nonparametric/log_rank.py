@@ -15,6 +15,7 @@ from riskset.inference.baseline import risk_sets
 from riskset.inference.noise import sum_by
 from riskset.inference.quadratic import ChiSquare
 from riskset.inference.resampling import Resampling, weights_are_counts
+from riskset.labelled import index_of, table_of
 from riskset.models.nonparametric.estimates import Estimates
 from riskset.report.numbers import format_column, format_count, format_p
 from riskset.report.page import Block, Page, Table
@@ -63,7 +64,8 @@ def _score(sample: Sample, groups: Codes, count: int, rho: float) -> tuple[Float
     scores = sum_by(sample.cluster, null.score_residuals(np.eye(count).take(groups, axis=0)))
     events = sample.case_weights * sample.event * (1 if by_time is None else by_time[sets.last - 1])
     observed, expected = (
-        np.bincount(groups, part, count) for part in (events, events - null.gradient())
+        np.bincount(groups, part, count).astype(float)
+        for part in (events, events - null.gradient())
     )
     return observed, expected, scores.T @ scores
 
@@ -93,20 +95,15 @@ def survdiff(
             f"gives {count:,}. Name a grouping column, and cut() a continuous one."
         )
     observed, expected, covariance = _score(sample, groups.codes, count, rho)
-    excess, weights = observed - expected, sample.case_weights
+    lightest = 1 if sample.weights is None else sample.weights.min()
     # Groups that never share a risk set with another add nothing but rounding.
     values, vectors = np.linalg.eigh(covariance)
-    kept = values > 1e-10 * max(values[-1], 1e-3 * observed.sum() * weights.min())
-    test = ChiSquare(
-        float(((excess @ vectors[:, kept]) ** 2 / values[kept]).sum()), int(kept.sum())
-    )
-    columns = {
-        "n": np.bincount(groups.codes, weights if weights_are_counts(sample) else None, count)
-    }
-    table = pd.DataFrame(
-        columns | {"observed": observed, "expected": expected},
-        pd.Index(groups.labels, name="group"),
-    )
+    kept = values > 1e-10 * max(values[-1], 1e-3 * observed.sum() * lightest)
+    parts = ((observed - expected) @ vectors)[kept]
+    test = ChiSquare(float(parts @ (parts / values[kept])), len(parts))
+    sizes = np.bincount(groups.codes, sample.weights if weights_are_counts(sample) else None, count)
+    columns = {"n": sizes.astype(float), "observed": observed, "expected": expected}
+    table = table_of(columns, index_of(groups.labels, "group"))
     title = f"G-rho test (rho = {rho:g})" if rho else "Log-rank test"
     title += "" if weights_are_counts(sample) else ", with robust variance"
     heading = [title, " ".join(formula.split()), *groups.notes]
