@@ -1,8 +1,9 @@
 #include <algorithm>
-#include <vector>
 
 #include "bindings/arrays.hpp"
+#include "bindings/sort.hpp"
 #include "metrics/brier.hpp"
+#include "metrics/censoring.hpp"
 #include "metrics/concordance.hpp"
 
 namespace riskset::bindings {
@@ -22,14 +23,6 @@ metrics::Outcomes outcomes_view(const Array& time, const ArrayOf<bool>& event, c
           {}};
 }
 
-void require_permutation(metrics::Order order) {
-  std::vector<bool> seen(order.size());
-  for (const Index i : order) {
-    require(i >= 0 && i < std::ssize(order) && !seen[i], "an order must list each row once");
-    seen[i] = true;
-  }
-}
-
 // A (2, n) array of pairs and excess, filled in by `count`.
 template <class Count>
 Array counted(Index n, Count count) {
@@ -45,21 +38,26 @@ Array counted(Index n, Count count) {
 Array count_pairs(const Array& time, const ArrayOf<bool>& event, const Array& weights,
                   const Array& time_weights, const std::optional<Array>& start,
                   const std::optional<ArrayOf<std::int32_t>>& strata, const Array& risk,
-                  const ArrayOf<Index>& by_risk, const std::optional<ArrayOf<Index>>& by_start,
-                  double tolerance) {
+                  double rounding) {
   const Index n = time.size();
   metrics::Outcomes rows = outcomes_view(time, event, weights, time_weights);
   rows.start = vector_view(start, n);
   rows.strata = vector_view(strata, n);
-  const Values risks = vector_view(risk, n);
-  const metrics::Order risk_order = vector_view(by_risk, n), start_order = vector_view(by_start, n);
-  require(start.has_value() == by_start.has_value(), "start needs its order");
   require(std::ranges::is_sorted(rows.strata) && (rows.strata.empty() || rows.strata[0] >= 0),
           "rows must be sorted by stratum");
-  require_permutation(risk_order);
-  require_permutation(start_order);
-  return counted(n, [&](metrics::PairCounts counts) {
-    metrics::count_pairs(rows, risks, risk_order, start_order, tolerance, counts);
+  SortedArrays risks(vector_view(risk, n)), starts(rows.start);
+  return counted(
+      n, [&, by_risk = risks.view(), by_start = starts.view().rows](metrics::PairCounts counts) {
+        metrics::count_pairs(rows, by_risk, by_start, rounding, counts);
+      });
+}
+
+Array count_case_pairs(const ArrayOf<bool>& cases, const Array& weights, const Array& values) {
+  const Flags flags = vector_view(cases);
+  const Values by_row = vector_view(weights, cases.size());
+  SortedArrays sorted(vector_view(values, cases.size()));
+  return counted(cases.size(), [&, view = sorted.view()](metrics::PairCounts counts) {
+    metrics::count_case_pairs(flags, by_row, view, counts);
   });
 }
 
@@ -91,11 +89,43 @@ py::tuple sum_squared_errors(const Array& survival, const ArrayOf<Index>& ended,
   return py::make_tuple(as_case, as_control, by_time);
 }
 
+void bind_censoring(py::module_ module) {
+  using metrics::Censoring;
+  py::class_<Censoring>(module, "Censoring")
+      .def(py::init([](const Array& time, const ArrayOf<bool>& event, const Array& weights) {
+        return Censoring(vector_view(time), vector_view(event, time.size()),
+                         vector_view(weights, time.size()));
+      }))
+      .def("before_each_row",
+           [](const Censoring& self) {
+             Array result(self.rows());
+             self.before_each_row(output_view(result));
+             return result;
+           })
+      .def("before",
+           [](const Censoring& self, const Array& times) {
+             Array result(times.size());
+             self.before(vector_view(times), output_view(result));
+             return result;
+           })
+      .def("influence",
+           [](const Censoring& self, const Array& own, const Array& times, const Array& totals) {
+             Array result(self.rows());
+             self.influence(vector_view(own, self.rows()), vector_view(times),
+                            vector_view(totals, times.size()), output_view(result));
+             return result;
+           });
+}
+
 }  // namespace
 
 void bind_metrics(py::module_ module) {
+  bind_censoring(module);
   module.def("count_pairs", &count_pairs, "time"_a, "event"_a, "weights"_a, "time_weights"_a,
-             "start"_a, "strata"_a, "risk"_a, "by_risk"_a, "by_start"_a, "tolerance"_a);
+             "start"_a, "strata"_a, "risk"_a, "rounding"_a);
+  module.def("count_case_pairs", &count_case_pairs);
+  module.def("holds_survival",
+             [](const Array& curves) { return metrics::holds_survival(matrix_view(curves)); });
   module.def("count_curve_pairs", &count_curve_pairs, "time"_a, "event"_a, "weights"_a,
              "time_weights"_a, "survival"_a, "bounds"_a);
   module.def("sum_squared_errors", &sum_squared_errors, "survival"_a, "ended"_a, "weights"_a,

@@ -32,4 +32,21 @@ void sum_squared_errors(Matrix survival, std::span<const Index> ended, Values we
   });
 }
 
+bool holds_survival(Matrix survival) {
+  constexpr double slack = 1e-6;
+  const auto is_wrong = [](double value, double before) {
+    return (value >= -slack) & (value <= 1 + slack) & (value - before <= slack) ? 0.0 : 1.0;
+  };
+  return vectorised([&] {
+    double wrong = 0.0;
+    for (Index i = 0; i < survival.rows && survival.columns > 0; ++i) {
+      const double* row = survival.row(i);
+      wrong += is_wrong(row[0], 1.0);
+#pragma omp simd reduction(+ : wrong)
+      for (Index k = 1; k < survival.columns; ++k) wrong += is_wrong(row[k], row[k - 1]);
+    }
+    return wrong == 0;
+  });
+}
+
 }  // namespace riskset::metrics

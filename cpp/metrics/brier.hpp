@@ -15,4 +15,7 @@ void sum_squared_errors(Matrix survival, std::span<const Index> ended, Values we
                         Values case_weight, Values control_weight, Output as_case,
                         Output as_control, Output by_time);
 
+// Whether every row falls from at most 1 to at least 0, give or take 1e-6, and holds no NaN.
+bool holds_survival(Matrix survival);
+
 }  // namespace riskset::metrics

@@ -1,6 +1,7 @@
 #include "metrics/concordance.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "metrics/sign_tree.hpp"
@@ -143,28 +144,57 @@ Index rank_against_events(Flags event, Values survival, Index begin, Index event
 
 }  // namespace
 
-void count_pairs(const Outcomes& rows, Values risk, Order by_risk, Order by_start, double tolerance,
+void count_pairs(const Outcomes& rows, Sorted risks, Order by_start, double rounding,
                  PairCounts counts) {
   const Index n = std::ssize(rows.time);
-  std::vector<Index> regrouped;
-  if (!rows.strata.empty()) regrouped = group_by_stratum(by_risk, rows.strata);
-  const Order risk_order = rows.strata.empty() ? by_risk : Order(regrouped);
-  const std::vector<Index> start_order = group_by_stratum(by_start, rows.strata);
+  if (n == 0) return;
+  double tolerance = 0.0;
+  for (const double quartile : {risks.values[n / 4], risks.values[3 * n / 4]}) {
+    if (std::isfinite(quartile)) tolerance = std::max(tolerance, rounding * std::abs(quartile));
+  }
+  // Each stratum's last rank and risk.
+  std::vector<std::pair<std::int32_t, double>> reached(
+      rows.strata.empty() ? 1 : rows.strata.back() + 1, {-1, 0.0});
   Ranks ranks(n);
+  for (Index k = 0; k < n; ++k) {
+    const Index i = risks.rows[k];
+    auto& [rank, risk] = reached[rows.strata.empty() ? 0 : rows.strata[i]];
+    ranks[i] = rank += (rank < 0) | (risks.values[k] - risk > tolerance);
+    risk = risks.values[k];
+  }
+  const std::vector<Index> start_order = group_by_stratum(by_start, rows.strata);
   Sweep sweep(rows, ranks, counts);
   vectorised([&] {
     for (Index begin = 0, end = 0; begin < n; begin = end) {
       while (end < n && (rows.strata.empty() || rows.strata[end] == rows.strata[begin])) ++end;
-      std::int32_t rank = 0;
-      for (Index k = begin + 1; k < end; ++k) {
-        rank += risk[risk_order[k]] - risk[risk_order[k - 1]] > tolerance;
-        ranks[risk_order[k]] = rank;
-      }
       const Order starts(start_order);
-      sweep.run(begin, end, end, rank + 1,
+      sweep.run(begin, end, end, reached[rows.strata.empty() ? 0 : rows.strata[begin]].first + 1,
                 starts.empty() ? starts : starts.subspan(begin, end - begin));
     }
   });
+}
+
+void count_case_pairs(Flags cases, Values weights, Sorted values, PairCounts counts) {
+  const Index n = std::ssize(cases);
+  // Weights of the controls [0] and the cases [1]: in all, and below the current value.
+  double all[2] = {}, below[2] = {};
+  for (Index i = 0; i < n; ++i) {
+    all[0] += !cases[i] * weights[i];
+    all[1] += cases[i] * weights[i];
+  }
+  for (Index begin = 0, end = 0; begin < n; begin = end) {
+    double controls = below[0], events = below[1];
+    do {
+      const Index i = values.rows[end++];
+      controls += !cases[i] * weights[i];
+      events += cases[i] * weights[i];
+    } while (end < n && values.values[end] == values.values[begin]);
+    const double excess[2] = {below[1] - (all[1] - events), (all[0] - controls) - below[0]};
+    for (Index k = begin; k < end; ++k)
+      counts.excess[values.rows[k]] += excess[cases[values.rows[k]]];
+    below[0] = controls, below[1] = events;
+  }
+  for (Index i = 0; i < n; ++i) counts.pairs[i] += all[!cases[i]];
 }
 
 void count_curve_pairs(const Outcomes& rows, Matrix survival, Order bounds, PairCounts counts) {

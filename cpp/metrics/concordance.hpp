@@ -2,11 +2,11 @@
 //
 // An event i is compared with each row j of its stratum that is at risk at time_i and is not an
 // event at that time. With v_i the weight of i's time, the pair counts v_i·w_i·w_j, and is
-// concordant if i has the higher risk. Both kernels add, for each row, the derivative in its own
+// concordant if i has the higher risk. The kernels add, for each row, the derivative in its own
 // weight w of the count of all pairs (`pairs`) and of concordant less discordant ones (`excess`).
 #pragma once
 
-#include "support/types.hpp"
+#include "support/sort.hpp"
 
 namespace riskset::metrics {
 
@@ -27,10 +27,14 @@ struct PairCounts {
 
 using Order = std::span<const Index>;
 
-// One risk for each row, in O(n log n). `by_risk` and `by_start` list the rows in ascending order
-// of each. Neighbouring risks no more than `tolerance` apart are tied.
-void count_pairs(const Outcomes& rows, Values risk, Order by_risk, Order by_start, double tolerance,
+// One risk for each row, in O(n log n). Neighbouring risks are tied if they are no further apart
+// than `rounding` times the size of the quartiles. `by_start` lists the rows by ascending start.
+void count_pairs(const Outcomes& rows, Sorted risks, Order by_start, double rounding,
                  PairCounts counts);
+
+// The same counts where every case is compared with every other row, and the lower value is the
+// higher risk: those behind the area under an ROC curve. O(n).
+void count_case_pairs(Flags cases, Values weights, Sorted values, PairCounts counts);
 
 // Risks that change with time (Antolini), for right-censored rows in one stratum. Column k of
 // `survival` (n × K) ranks the rows, lowest as riskiest, for the events among rows

@@ -1,5 +1,11 @@
 from riskset.arrays import Codes, Flags, Floats, Indices
 
+class Censoring:
+    def __init__(self, time: Floats, event: Flags, weights: Floats, /) -> None: ...
+    def before_each_row(self) -> Floats: ...
+    def before(self, times: Floats, /) -> Floats: ...
+    def influence(self, own: Floats, times: Floats, totals: Floats, /) -> Floats: ...
+
 def count_pairs(
     time: Floats,
     event: Flags,
@@ -8,10 +14,10 @@ def count_pairs(
     start: Floats | None,
     strata: Codes | None,
     risk: Floats,
-    by_risk: Indices,
-    by_start: Indices | None,
-    tolerance: float,
+    rounding: float,
 ) -> Floats: ...
+def count_case_pairs(cases: Flags, weights: Floats, values: Floats, /) -> Floats: ...
+def holds_survival(survival: Floats, /) -> bool: ...
 def count_curve_pairs(
     time: Floats,
     event: Flags,

@@ -10,13 +10,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from riskset import _core
 from riskset.arguments import check_choice, check_count, check_result_size, check_times
 from riskset.arrays import Floats, Sample
 from riskset.errors import RisksetError
-from riskset.formula import as_frame, model_frame
+from riskset.formula import as_frame, read_outcomes
 from riskset.inference.coefficients import critical_value
 from riskset.inference.intervals import share_limits
-from riskset.metrics.horizon import Horizons
+from riskset.labelled import index_of, table_of
+from riskset.metrics.horizon import Horizons, trapezoid_weights
 from riskset.metrics.predictions import SCORES, Predictions, default_times
 from riskset.metrics.score import Score
 from riskset.models.fit import Fit
@@ -50,14 +52,16 @@ class Evaluation(Page):
         se = np.array([score.se(self._predictions.sample.cluster) for score in scores])
         lower, upper = np.clip([estimate - Z * se, estimate + Z * se], 0, 1)
         columns = {"estimate": estimate, "se": se, "lower": lower, "upper": upper}
-        return pd.DataFrame(columns, list(SCORES))
+        return table_of(columns, index_of(tuple(SCORES)))
 
     @cached_property
     def by_time(self) -> pd.DataFrame:
         """At each time: Brier score, AUC, calibration slope, and observed and predicted risk."""
         predictions, rows = self._predictions, []
         horizons, sample = predictions.horizons, predictions.sample
-        for time, survival in zip(predictions.times, predictions.survival.T, strict=True):
+        for time, survival in zip(
+            predictions.times, np.ascontiguousarray(predictions.survival.T), strict=True
+        ):
             scores = {
                 "brier": horizons.brier(time, survival),
                 "auc": horizons.auc(time, survival),
@@ -141,23 +145,27 @@ def _from_matrix(
             f"The matrix must hold numbers, with a row for each of the {len(data):,} rows and a "
             f"column for each of the {len(points):,} times, which must ascend."
         )
-    frame = model_frame(
-        f"{response.partition('~')[0]} ~ 1", data.reset_index(drop=True), weights=weights
-    )
-    sample = frame.sample
-    values = values[frame.index.to_numpy()[sample.positions]]
-    if not (np.abs(values - 0.5) <= 0.5 + 1e-6).all() or (np.diff(values) > 1e-6).any():
+    sample, order = read_outcomes(f"{response.partition('~')[0]} ~ 1", data, weights)
+    values = np.ascontiguousarray(values).take(order, axis=0)
+    if not _core.metrics.holds_survival(values):
         raise RisksetError(
             "The matrix must hold survival probabilities: between 0 and 1, not missing, and not "
             "rising with time. For risks, pass 1 − risk."
         )
-    padded = np.column_stack([np.ones(len(values)), values])
     scored = scoring_times(points[points <= max(sample.time.max(), points[0])], sample)
+    widths = trapezoid_weights(np.append(min(points[0], 0), points))
+
+    def survival_at(times: Floats) -> Floats:
+        if np.array_equal(times, points):
+            return values
+        steps = points.searchsorted(times, "right")
+        return np.where(steps > 0, values.take(steps - 1, axis=1), 1.0)
+
     return Predictions(
         sample=sample,
         times=scored,
-        survival_at=lambda at: padded.take(np.searchsorted(points, at, "right"), axis=1),
-        risk=lambda: -np.trapezoid(padded, np.append(min(points[0], 0), points)),
+        survival_at=survival_at,
+        risk=lambda: -(widths[0] + values @ widths[1:]),
         steps=np.append(-np.inf, points),
     )
 

@@ -5,7 +5,7 @@ from riskset.formula.design import Design, NewRows
 from riskset.formula.episodes import split
 from riskset.formula.frame import ModelFrame, model_frame
 from riskset.formula.groups import Groups, group_frame
-from riskset.formula.rows import read_labels
+from riskset.formula.rows import read_labels, read_outcomes
 
 __all__ = [
     "Design",
@@ -16,5 +16,6 @@ __all__ = [
     "group_frame",
     "model_frame",
     "read_labels",
+    "read_outcomes",
     "split",
 ]

@@ -223,6 +223,11 @@ class Rows:
         return index if isinstance(index, pd.RangeIndex) and self._is_whole else index[self.kept]
 
 
+def read_outcomes(formula: str, data: Any, weights: Any) -> tuple[Sample, Indices]:
+    """The rows that are complete for `formula`, sorted by time alone, and their places."""
+    return Rows.read(formula, Scope(Columns(data)), weights, "omit").sample(None)
+
+
 def _dropping_notes(
     scope: Scope, kept: Flags, missing: dict[str, Flags], na_action: str
 ) -> list[str]:

@@ -64,6 +64,18 @@ class Baseline:
             horizons=np.where(occupied, sample.time[row_bounds[1:] - 1], -np.inf),
         )
 
+    def of_stratum(self, stratum: int) -> "Baseline":
+        bounds, own = self.bounds[stratum : stratum + 2], slice(stratum, stratum + 1)
+        knots = slice(*bounds)
+        return Baseline(
+            times=self.times[knots],
+            jumps=self.jumps[knots],
+            events=self.events[knots],
+            bounds=bounds - bounds[0],
+            origins=self.origins[own],
+            horizons=self.horizons[own],
+        )
+
     @cached_property
     def cumhaz(self) -> Floats:
         """By step."""

@@ -247,6 +247,9 @@ class ScaledCurves(Curves):
 
         It is smooth in log risk, so a few curves stand in for all: O(m + K), not O(mK).
         """
+        if self.strata is not None and len(self) == 1 < len(self.baseline.horizons):
+            alone = replace(self, baseline=self.baseline.of_stratum(self.strata[0]), strata=None)
+            return alone._area(times)
         baseline, steps = self.baseline, self.steps(times)
         since = np.maximum(np.append(0, baseline.times), 0)
         result = np.exp(-self.held_cumhaz(times)) * (self._clock(times) - since[steps])

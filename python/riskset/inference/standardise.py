@@ -14,6 +14,7 @@ from riskset.inference.noise import sum_by
 from riskset.inference.spread import Spread
 
 _MOST_POINTS = 512
+_MOST_KNOTS = 2048
 _MOST_UNKNOWN = 0.05
 
 
@@ -36,8 +37,9 @@ def _integration_rule(curves: Sequence[Curves], times: Floats) -> tuple[Floats, 
     """
     edges = np.append(np.linspace(0, times.max(), _MOST_POINTS), times)
     if all(len(part) * part.most_knots <= 1 << 22 for part in curves):
-        knots = np.unique(np.concatenate([part.knots().ravel() for part in curves]))
-        if np.count_nonzero(knots < times.max()) <= 4 * _MOST_POINTS:
+        earliest = [part.knots()[:, : _MOST_KNOTS + 1].ravel() for part in curves]
+        knots = np.unique(np.concatenate(earliest))
+        if np.count_nonzero(knots < times.max()) <= _MOST_KNOTS:
             edges = np.concatenate([[0], knots, times])
     edges = np.unique(np.clip(edges, 0, max(times.max(), 0)))
     return (edges[1:] + edges[:-1]) / 2, np.diff(edges) * (edges[1:] <= times[:, None])

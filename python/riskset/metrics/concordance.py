@@ -11,8 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from riskset import _core
-from riskset.arrays import Floats, Sample
-from riskset.metrics.censoring import Censoring
+from riskset.arrays import Flags, Floats, Sample
 from riskset.metrics.score import Score
 
 # A matrix product may round equal rows differently by this much, and those are still ties.
@@ -39,19 +38,26 @@ def concordance(sample: Sample, risk: Floats) -> Concordance:
     return Concordance(score.estimate, score.se(sample.cluster))
 
 
-def harrell(sample: Sample, risk: Floats, rounding: float = ROUNDING) -> Score:
-    return _rank_score(sample, risk, np.ones(len(sample)), rounding)
+def harrell(sample: Sample, risk: Floats) -> Score:
+    return _rank_score(sample, risk, np.ones(len(sample)))
 
 
 def uno(sample: Sample, risk: Floats, until: float = np.inf) -> Score:
     """Events up to `until`, weighted by 1/G(t−)² within strata. For right-censored rows."""
-    weights, time_weights = sample.case_weights, np.empty(len(sample))
-    changes = np.flatnonzero(np.diff(sample.stratum_codes)) + 1
+    weights, staying = sample.case_weights, np.empty(len(sample))
+    changes = [] if sample.strata is None else (np.flatnonzero(np.diff(sample.strata)) + 1).tolist()
     for begin, end in pairwise([0, *changes, len(sample)]):
         rows = slice(begin, end)
-        censoring = Censoring.of(sample.time[rows], sample.event[rows], weights[rows])
-        time_weights[rows] = censoring.before_each_row**-2
-    return _rank_score(sample, risk, time_weights * (sample.time <= until), ROUNDING)
+        censoring = _core.metrics.Censoring(sample.time[rows], sample.event[rows], weights[rows])
+        staying[rows] = censoring.before_each_row()
+    return _rank_score(sample, risk, (sample.time <= until) / (staying * staying))
+
+
+def area_under_roc(cases: Flags, weights: Floats, survival: Floats) -> Score:
+    """The chance that a case has a lower `survival` than a row that is no case."""
+    if np.isnan(survival).any():
+        return Score.undefined(len(cases))
+    return _from_counts(_core.metrics.count_case_pairs(cases, weights, survival), weights)
 
 
 def antolini(sample: Sample, blocks: Iterable[tuple[Floats, Floats]]) -> Score:
@@ -73,21 +79,18 @@ def antolini(sample: Sample, blocks: Iterable[tuple[Floats, Floats]]) -> Score:
 def ordered_antolini(sample: Sample, risk: Floats, since: float) -> Score:
     """The same for curves that keep the order of `risk`, and are all 1 before the time `since`."""
     is_early = (sample.time < since).astype(np.float64)
-    counts = _pair_counts(sample, risk, 1 - is_early, ROUNDING)
-    counts += _pair_counts(sample, 0 * risk, is_early, ROUNDING)
+    counts = _pair_counts(sample, risk, 1 - is_early)
+    counts += _pair_counts(sample, 0 * risk, is_early)
     return _from_counts(counts, sample.case_weights)
 
 
-def _rank_score(sample: Sample, risk: Floats, time_weights: Floats, rounding: float) -> Score:
+def _rank_score(sample: Sample, risk: Floats, time_weights: Floats) -> Score:
     if not len(risk) or np.isnan(risk).any():
         return Score.undefined(len(sample))
-    return _from_counts(_pair_counts(sample, risk, time_weights, rounding), sample.case_weights)
+    return _from_counts(_pair_counts(sample, risk, time_weights), sample.case_weights)
 
 
-def _pair_counts(sample: Sample, risk: Floats, time_weights: Floats, rounding: float) -> Floats:
-    by_risk = np.argsort(risk)
-    quartiles = np.abs(risk[by_risk[[len(risk) // 4, 3 * len(risk) // 4]]])
-    tolerance = rounding * quartiles[np.isfinite(quartiles)].max(initial=0.0)
+def _pair_counts(sample: Sample, risk: Floats, time_weights: Floats) -> Floats:
     return _core.metrics.count_pairs(
         sample.time,
         sample.event,
@@ -96,9 +99,7 @@ def _pair_counts(sample: Sample, risk: Floats, time_weights: Floats, rounding: f
         sample.start,
         sample.strata,
         risk,
-        by_risk,
-        None if sample.start is None else np.argsort(sample.start),
-        tolerance,
+        ROUNDING,
     )
 
 

@@ -5,14 +5,11 @@ to be event-free at t; weight 1/G(t−)) or lost (weight 0), as in R survival's 
 errors allow for the estimation of G.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from riskset import _core
-from riskset.arrays import Flags, Floats, Indices, Sample
-from riskset.metrics.censoring import Censoring
-from riskset.metrics.concordance import harrell
+from riskset.arrays import Flags, Floats, Sample
+from riskset.metrics.concordance import area_under_roc
 from riskset.metrics.score import Score
 
 
@@ -22,93 +19,91 @@ class Horizons:
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
         self.weights = sample.case_weights
-        self.censoring = Censoring.of(sample.time, sample.event, self.weights)
-        # A row censored at t is still a control at t.
-        self._ends = np.where(sample.event, sample.time, np.nextafter(sample.time, np.inf))
-        self._as_case = sample.event / self.censoring.before_each_row
+        self._shares = self.weights / self.weights.sum()
+        self._censoring = _core.metrics.Censoring(sample.time, sample.event, self.weights)
+        self._as_case = sample.event / self._censoring.before_each_row()
 
     def brier(self, time: float, survival: Floats) -> Score:
-        cases, inverse, step = self._status(time)
-        return self._mean(inverse * np.square(~cases - survival), step)
+        cases, inverse = self._status(time)
+        return self._mean(inverse * np.square(~cases - survival), cases, time)
 
     def integrated_brier(self, times: Floats, survival: Floats) -> Score:
         """The trapezoid mean over ascending `times` of the Brier scores of (n, times) survival."""
-        widths = np.diff(times)
-        share = np.r_[widths, 0] + np.r_[0, widths] if len(times) > 1 else np.ones(1)
+        share = trapezoid_weights(times) if len(times) > 1 else np.ones(1)
         share /= share.sum()
-        steps = self.censoring.steps(times)
+        # A row censored at t is still a control at t.
+        time, event = self.sample.time, self.sample.event
+        ended = np.where(event, times.searchsorted(time), times.searchsorted(time, "right"))
         as_case, as_control, by_time = _core.metrics.sum_squared_errors(
-            survival,
-            np.searchsorted(times, self._ends),
-            self.weights,
-            share,
-            share * _inverse(self.censoring.curve[steps]),
+            survival, ended, self.weights, share, share * self._as_control(times)
         )
         as_case *= self._as_case
-        reliance = self.censoring.reliance(self.censoring.place, self.weights * as_case)
-        reliance += self.censoring.reliance(steps, by_time)
-        return self._average(as_case + as_control, reliance)
+        extra = self._censoring.influence(self.weights * as_case, times, by_time)
+        return self._average(as_case + as_control, extra)
 
     def risk(self, time: float) -> Score:
         """The share with an event by `time`. This is one minus the Kaplan-Meier estimate."""
-        cases, inverse, step = self._status(time)
-        return self._mean(inverse * cases, step)
+        cases, inverse = self._status(time)
+        return self._mean(inverse * cases, cases, time)
 
     def auc(self, time: float, survival: Floats) -> Score:
         """The chance that a case has lower predicted survival than a control; ties count half."""
-        cases, inverse, step = self._status(time)
-        pairs = replace(
-            self.sample,
-            time=np.zeros(len(survival)),
-            event=cases,
-            weights=self.weights * inverse,
-        )
-        score = harrell(pairs, -survival, rounding=0.0)
-        return self._with_censoring(score, step)
+        cases, inverse = self._status(time)
+        score = area_under_roc(cases, self.weights * inverse, survival)
+        return self._with_censoring(score, cases, time)
 
     def slope(self, time: float, survival: Floats) -> Score:
         """Slope of the outcome on the prediction, both on the complementary log-log scale."""
-        cases, inverse, step = self._status(time)
+        cases, inverse = self._status(time)
         weights = self.weights * inverse
-        hazard = np.log(-np.log(np.clip(survival, 1e-9, 1 - 1e-9)))
-        x = np.c_[np.ones(len(hazard)), hazard]
+        hazard = np.log(-np.log(survival.clip(1e-9, 1 - 1e-9)))
+        powers = np.array([weights, weights * hazard, weights * hazard * hazard])
         coef = np.array([0.0, 1.0])
         for _ in range(50):
-            rate = np.exp(np.clip(x @ coef, -30, 4))
-            odds_term = rate / np.expm1(rate)
-            residual = np.where(cases, odds_term, -rate)
-            curvature = np.where(cases, odds_term * (rate + odds_term - 1), rate)
-            information = x.T @ (x * (weights * curvature)[:, None])
-            if not np.linalg.det(information) > 1e-12 * information.diagonal().prod():
+            rate = np.exp((coef[0] + coef[1] * hazard).clip(-30, 4))
+            residual = np.where(cases, rate / np.expm1(rate), -rate)
+            curvature = np.where(cases, residual * (rate + residual - 1), rate)
+            a, b, c = (powers @ curvature).tolist()
+            if not a * c - b * b > 1e-12 * a * c:
                 break
-            influence = (x * (weights * residual)[:, None]) @ np.linalg.inv(information)
-            change = influence.sum(axis=0)
-            coef += change / max(1.0, np.abs(change).max())
-            if np.abs(change).max() < 1e-9:
-                return self._with_censoring(Score(float(coef[1]), influence[:, 1]), step)
+            covariance = np.array([[c, -b], [-b, a]]) / (a * c - b * b)
+            change = covariance @ (powers[:2] @ residual)
+            coef += change / max(1.0, *abs(change))
+            if max(abs(change)) < 1e-9:
+                score = Score(float(coef[1]), (covariance[1] @ powers[:2]) * residual)
+                return self._with_censoring(score, cases, time)
         return Score.undefined(len(survival))
 
-    def _status(self, time: float) -> tuple[Flags, Floats, Indices]:
-        """Who is a case, each row's censoring weight, and the step of G that it inverts."""
-        ended = self._ends <= time
-        step = np.where(ended, self.censoring.place, self.censoring.steps(time))
-        cases = ended & self.sample.event
-        return cases, (cases | ~ended) * _inverse(self.censoring.curve[step]), step
+    def _as_control(self, times: Floats) -> Floats:
+        staying = self._censoring.before(times)
+        return 1 / np.where(staying > 0, staying, np.inf)
 
-    def _mean(self, terms: Floats, step: Indices) -> Score:
-        return self._average(terms, self.censoring.reliance(step, self.weights * terms))
+    def _status(self, time: float) -> tuple[Flags, Floats]:
+        """Who is a case, and each row's censoring weight."""
+        at, after = (self.sample.time.searchsorted(time, side) for side in ("left", "right"))
+        cases, inverse = self.sample.event.copy(), self._as_case.copy()
+        cases[after:] = False
+        inverse[at:][~cases[at:]] = self._as_control(np.array([time]))[0]
+        return cases, inverse
 
-    def _average(self, terms: Floats, reliance: Floats) -> Score:
-        share = self.weights / self.weights.sum()
-        mean = float(share @ terms)
-        return Score(mean, share * (terms - mean + self.censoring.influence(reliance)))
+    def _through_censoring(self, terms: Floats, cases: Flags, time: float) -> Floats:
+        """What estimating G adds to each row's influence on the sum of the weighted `terms`."""
+        own = terms * cases
+        return self._censoring.influence(own, np.array([time]), np.array([terms.sum() - own.sum()]))
 
-    def _with_censoring(self, score: Score, step: Indices) -> Score:
-        reliance = self.censoring.reliance(step, score.influence)
-        extra = self.weights * self.censoring.influence(reliance)
+    def _mean(self, terms: Floats, cases: Flags, time: float) -> Score:
+        return self._average(terms, self._through_censoring(self.weights * terms, cases, time))
+
+    def _average(self, terms: Floats, through_censoring: Floats) -> Score:
+        mean = float(self._shares @ terms)
+        return Score(mean, self._shares * (terms - mean + through_censoring))
+
+    def _with_censoring(self, score: Score, cases: Flags, time: float) -> Score:
+        extra = self.weights * self._through_censoring(score.influence, cases, time)
         return Score(score.estimate, score.influence + extra)
 
 
-def _inverse(values: Floats) -> Floats:
-    inverse: Floats = np.divide(1.0, values, out=np.zeros_like(values), where=values > 0)
-    return inverse
+def trapezoid_weights(points: Floats) -> Floats:
+    """Of the values at `points`, in the area under the line through them."""
+    padded = np.concatenate([points[:1], points, points[-1:]])
+    return (padded[2:] - padded[:-2]) / 2
