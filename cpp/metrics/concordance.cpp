@@ -22,65 +22,60 @@ class Sweep {
 
   // Rows begin … end − 1, of which only those before `events_end` count as events.
   void run(Index begin, Index events_end, Index end, Index rank_count, Order by_start) {
-    at_risk_.reset(rank_count);
-    events_.reset(rank_count);
+    tree_.reset(rank_count);
     Index waiting = std::ssize(by_start);
-    for (Index i = events_end; i < end; ++i) at_risk_.add(ranks_[i], rows_.weights[i]);
+    for (Index i = events_end; i < end; ++i) tree_.add(ranks_[i], {rows_.weights[i], 0.0});
     for (Index last = events_end, first = last; last > begin; last = first) {
-      const Index upcoming = ranks_[std::max(begin, last - 24)];
-      at_risk_.prefetch(upcoming);
-      events_.prefetch(upcoming);
       const double now = rows_.time[last - 1];
       while (first > begin && rows_.time[first - 1] == now) --first;
       for (; waiting > 0 && rows_.start[by_start[waiting - 1]] >= now; --waiting) {
-        const Index leaving = ranks_[by_start[std::max<Index>(0, waiting - 12)]];
-        at_risk_.prefetch(leaving);
-        events_.prefetch(leaving);
-        move(by_start[waiting - 1], -1.0);
+        tree_.prefetch(ranks_[by_start[std::max<Index>(0, waiting - 12)]]);
+        step(by_start[waiting - 1], -1.0, 0.0);
+      }
+      if (last - first == 1) {
+        tree_.prefetch(ranks_[std::max(begin, first - 24)]);
+        step(first, 1.0, rows_.event[first]);
+        continue;
       }
       for (Index i = first; i < last; ++i) {
-        if (!rows_.event[i]) move(i, 1.0);
+        if (!rows_.event[i]) step(i, 1.0, 0.0);
       }
       for (Index i = first; i < last; ++i) {
-        if (rows_.event[i]) record_event(i);
+        if (rows_.event[i]) step(i, 0.0, 1.0);
       }
       for (Index i = first; i < last; ++i) {
-        if (rows_.event[i]) move(i, 1.0);
+        if (rows_.event[i]) step(i, 1.0, 0.0);
       }
     }
     if (rows_.start.empty()) {
       for (Index i = begin; i < end; ++i) {
-        events_.prefetch(ranks_[std::min(end - 1, i + 24)]);
-        credit(i, 1.0);
+        tree_.prefetch(ranks_[std::min(end - 1, i + 24)]);
+        leave_at_origin(i);
       }
     }
-    for (Index k = 0; k < waiting; ++k) credit(by_start[k], 1.0);
+    for (Index k = 0; k < waiting; ++k) leave_at_origin(by_start[k]);
   }
 
  private:
-  void credit(Index i, double sign) {
-    counts_.pairs[i] += sign * events_.total();
-    counts_.excess[i] -= sign * events_.below_less_above(ranks_[i]);
+  // Row i moves into the risk set (1), out of it (−1) or neither, and has its event (1) or not.
+  void step(Index i, double direction, double dies) {
+    const double weight = rows_.weights[i], time_weight = dies * rows_.time_weights[i];
+    const double at_risk = tree_.total()[0];
+    const auto [survivors, events] =
+        tree_.add(ranks_[i], {direction * weight, time_weight * weight});
+    counts_.pairs[i] += time_weight * at_risk - direction * tree_.total()[1];
+    counts_.excess[i] += time_weight * survivors + direction * events;
   }
 
-  // Into the risk set (1) or out of it (−1).
-  void move(Index i, double direction) {
-    credit(i, -direction);
-    at_risk_.add(ranks_[i], direction * rows_.weights[i]);
-  }
-
-  void record_event(Index i) {
-    const double time_weight = rows_.time_weights[i];
-    counts_.pairs[i] += time_weight * at_risk_.total();
-    counts_.excess[i] += time_weight * at_risk_.below_less_above(ranks_[i]);
-    events_.add(ranks_[i], time_weight * rows_.weights[i]);
+  void leave_at_origin(Index i) {
+    counts_.pairs[i] += tree_.total()[1];
+    counts_.excess[i] -= tree_.below_less_above(ranks_[i])[1];
   }
 
   const Outcomes& rows_;
   const Ranks& ranks_;
   PairCounts counts_;
-  SignTree at_risk_;
-  SignTree events_;
+  SignTree tree_;  // of the rows at risk, and of the events
 };
 
 // `order` regrouped by stratum, keeping its order within each.

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from riskset.arguments import check_choice, check_level, check_result_size, check_times
-from riskset.arrays import Codes, Covariates, Flags, Floats, Sample
+from riskset.arrays import Codes, Covariates, Floats, Sample
 from riskset.errors import RisksetError, warn
 from riskset.formula import group_frame
 from riskset.formula.syntax import parse
@@ -79,7 +79,7 @@ class SurvivalCurves(Page, Saveable):
         if self.kept_tables:
             return self.kept_tables[0].copy()
         sample, count, rows = self._estimates.sample, len(self.groups), self._all
-        chosen: dict[str, Flags | None] = {"n": None, "events": sample.event}
+        chosen: dict[str, Any] = {"n": None, "events": sample.event}
         for number, cause in enumerate(self.causes[1:], 1):
             chosen[f"events: {cause}"] = sample.cause == number
         columns = {name: counts.by_group(sample, count, flags) for name, flags in chosen.items()}
