@@ -1,5 +1,6 @@
 #include "bindings/arrays.hpp"
 #include "bindings/sort.hpp"
+#include "design/episodes.hpp"
 #include "design/levels.hpp"
 #include "design/matrix.hpp"
 #include "design/order.hpp"
@@ -87,6 +88,25 @@ std::vector<Index> unused_levels(const ArrayOf<std::int32_t>& codes, Index count
   return design::unused_levels(vector_view(codes), count, vector_view(chosen, codes.size()));
 }
 
+py::tuple episodes(const Array& entry, const Array& stop, const Array& event, const Array& cuts,
+                   const py::function& check_count) {
+  const Values events = vector_view(event, stop.size());
+  const design::Episodes all(vector_view(entry, stop.size()), vector_view(stop), vector_view(cuts));
+  check_count(all.count());
+  ArrayOf<Index> numbers({Index{2}, all.count()});
+  Array outcomes({Index{3}, all.count()});
+  const MatrixOf<Index> whole{numbers.mutable_data(), 2, all.count()};
+  const OutputMatrix real = output_matrix(outcomes);
+  all.each([&](Index place, Index row, Index passed, double from, double to, bool is_last) {
+    whole(0, place) = row;
+    whole(1, place) = passed + 1;
+    real(0, place) = from;
+    real(1, place) = to;
+    real(2, place) = is_last ? events[row] : 0.0;
+  });
+  return py::make_tuple(numbers, outcomes);
+}
+
 }  // namespace
 
 void bind_design(py::module_ module) {
@@ -95,6 +115,7 @@ void bind_design(py::module_ module) {
   module.def("centre", &centre, "x"_a.noconvert(), "weights"_a);
   module.def("ascending", &ascending);
   module.def("sort_rows", &sort_rows);
+  module.def("episodes", &episodes);
   module.def("whole_levels", &whole_levels);
   module.def("unused_levels", &unused_levels);
 }

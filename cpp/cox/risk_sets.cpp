@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "cox/steps.hpp"
+#include "support/search.hpp"
 
 namespace riskset::cox {
 

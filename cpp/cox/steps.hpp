@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "support/types.hpp"
+#include "support/search.hpp"
 
 namespace riskset::cox {
 
@@ -20,34 +20,6 @@ inline void accumulate_steps(Matrix jumps, Codes bounds, OutputMatrix out) {
       const double* before = out.row(k == bounds[s] ? 0 : k);
       for (Index j = 0; j < out.columns; ++j) out(k + 1, j) = before[j] + jumps(k, j);
     }
-  }
-}
-
-// The step in which each time lies, among the knots [begin, end).
-inline void locate(Values knots, Index begin, Index end, Values times, Index* steps) {
-  constexpr Index lanes = 16;  // searches run side by side, to overlap their cache misses
-  Index reached = 0;           // the knots before this are at or before the last time
-  for (Index first = 0; first < std::ssize(times); first += lanes) {
-    const Index width = std::min(lanes, std::ssize(times) - first);
-    const double* targets = times.data() + first;
-    Index* found = steps + first;
-    // Times that ascend in small steps are all found just after the last one.
-    const Index near = reached + 4 * lanes;
-    bool is_near = reached > begin && near < end;
-    if (is_near) {
-      const double least = knots[reached - 1], most = knots[near];
-      for (Index j = 0; j < width; ++j) is_near &= (least <= targets[j]) & (targets[j] < most);
-    }
-    std::fill_n(found, width, is_near ? reached - 1 : begin);
-    for (Index left = is_near ? 4 * lanes + 1 : end - begin; left > 1; left -= left / 2) {
-      for (Index j = 0; j < width; ++j) {
-        found[j] += (knots[found[j] + left / 2] <= targets[j]) * (left / 2);
-      }
-    }
-    for (Index j = 0; j < width; ++j) {
-      found[j] = end > begin && knots[found[j]] <= targets[j] ? found[j] + 1 : 0;
-    }
-    reached = found[width - 1];
   }
 }
 

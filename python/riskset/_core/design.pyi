@@ -1,6 +1,6 @@
 """Sorting rows and filling the design matrix. The headers in cpp/design hold the contracts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from riskset.arrays import Codes, Flags, Floats, Indices
 
@@ -24,3 +24,7 @@ def whole_levels(values: Floats, /) -> tuple[Codes, tuple[str, ...]] | None:
     """A factor's codes and labels; None unless the values are whole and in a narrow range."""
 
 def unused_levels(codes: Codes, count: int, chosen: Flags | None, /) -> list[int]: ...
+def episodes(
+    entry: Floats, stop: Floats, event: Floats, cuts: Floats, check_count: Callable[[int], None], /
+) -> tuple[Indices, Floats]:
+    """Each episode's (row, number) and (start, stop, event), once their count has been checked."""

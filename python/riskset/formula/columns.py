@@ -137,25 +137,20 @@ class Columns:
         return {name for name, count in Counter(self.names).items() if count > 1}
 
     def read_ahead(self, names: list[str]) -> None:
-        """Reads the numeric columns of a short table in blocks."""
-        if len(names) < 4 or self.n_rows > _LONGEST_TO_COPY or len(self._places) < len(self.names):
+        """Reads the numeric columns of a short table in one block."""
+        if len(names) < 5 or self.n_rows > _LONGEST_TO_COPY or len(self._places) < len(self.names):
             return
-        dtypes = self.frame.dtypes.to_numpy()
-        is_plain = {
-            dtype: isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in {*dtypes}
+        dtypes, frame, read = self.frame.dtypes.tolist(), self.frame, self.names
+        plain = {
+            dtype for dtype in {*dtypes} if isinstance(dtype, np.dtype) and dtype.kind in "iuf"
         }
-        if all(is_plain.values()) and len(dtypes) < 3 * len(names):
-            block = self.frame.to_numpy().T
-            # Among floats, a long ID would lose its last digits.
-            if len(is_plain) == 1 or not (np.abs(block) >= 2**53).any():
-                self._read.update(zip(self.names, map(Numbers, block), strict=True))
-        elif len(names) >= 30:
-            places = np.array([self._places[name] for name in names if name in self], np.intp)
-            for dtype in filter(is_plain.get, is_plain):
-                chosen = places[[own is dtype for own in dtypes[places]]]
-                block = self.frame.take(chosen, axis=1).to_numpy().T
-                keys = [self.names[place] for place in chosen.tolist()]
-                self._read.update(zip(keys, map(Numbers, block), strict=True))
+        if len(dtypes) > 3 * len(names) or not plain.issuperset(dtypes):
+            read = [name for name in names if name in self and dtypes[self._places[name]] in plain]
+            frame = frame.take([self._places[name] for name in read], axis=1)
+        block = frame.to_numpy().T
+        # Among floats, a long ID would lose its last digits.
+        if len(plain) == 1 or not np.count_nonzero(np.abs(block) >= 2**53):
+            self._read.update(zip(read, map(Numbers, block), strict=True))
 
     def rows(self, chosen: Flags) -> str:
         """The chosen rows by label, for a message."""

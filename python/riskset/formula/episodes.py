@@ -1,5 +1,6 @@
 """Follow-up cut into episodes."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from riskset import arguments
+from riskset._core import design as kernels
 from riskset.errors import RisksetError
 from riskset.formula.columns import Columns
 from riskset.formula.response import check_times, read_response
@@ -15,8 +17,6 @@ from riskset.formula.scope import Scope
 from riskset.formula.syntax import parse
 from riskset.formula.terms import expand
 from riskset.formula.variables import find_missing
-
-_NEAR = 1.5e-8  # a cut this close to either end of a row would leave an episode of no length
 
 
 def split(
@@ -65,17 +65,12 @@ def split(
             "Start follow-up earlier, as with zero=-1."
         )
 
-    first = np.searchsorted(cuts, entry + _NEAR * np.abs(entry), "right")
-    last = np.searchsorted(cuts, stop - _NEAR * np.abs(stop), "left")
-    counts = np.where(known, np.maximum(last - first, 0), 0) + 1
-    dot = dot_columns(formula, columns, None)
-    model = expand(formula, dot)
+    model = expand(formula, dot_columns(formula, columns, None))
     kept = dict.fromkeys(name for n in model.used for name in model.variables[n].columns())
-    arguments.check_result_size(int(counts.sum()), len(kept) + 4)
-    rows = np.repeat(np.arange(len(stop)), counts)
-    within = np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
-    number, is_last = first[rows] + within, within == counts[rows] - 1
-    events = np.where(is_last, values.get("event", np.ones(len(stop)))[rows], 0)
+    ending = values["event"] if "event" in values else np.ones(len(stop))
+    (rows, numbers), (starts, stops, events) = kernels.episodes(
+        entry, stop, ending, cuts, partial(arguments.check_result_size, columns=len(kept) + 4)
+    )
 
     def named(role: str, given: str | None, default: str) -> str:
         node = response.nodes.get(role)
@@ -83,17 +78,21 @@ def split(
 
     added = [
         *([(id, rows + 1)] if id else []),
-        (named("start", start, "tstart"), np.where(within == 0, entry[rows], cuts[number - 1])),
-        (named("time", end, "tstop"), np.where(is_last, stop[rows], np.append(cuts, 0)[number])),
-        (named("event", event, "event"), events if np.isnan(events).any() else events.astype(int)),
-        (episode, number + 1),
+        (named("start", start, "tstart"), starts),
+        (named("time", end, "tstop"), stops),
+        (named("event", event, "event"), events if np.isnan(ending).any() else events.astype(int)),
+        (episode, numbers),
     ]
-    table = columns.frame.iloc[rows, [columns.place(name) for name in kept]].reset_index(drop=True)
-    for name, column in added:
-        if name in table:
-            raise RisksetError(
-                f"The result would have two columns named {name!r}. Choose another name with "
-                "start=, end=, event=, episode= or id=."
-            )
-        table[name] = column
-    return table
+    names = [name for name, _ in added]
+    if twice := [name for name in names if name in kept or names.count(name) > 1]:
+        raise RisksetError(
+            f"The result would have two columns named {twice[0]!r}. Choose another name with "
+            "start=, end=, event=, episode= or id=."
+        )
+    table = columns.frame.take([columns.place(name) for name in kept], axis=1)
+    table.index = pd.RangeIndex(len(stop))
+    table = table.take(rows)
+    table.index = pd.RangeIndex(len(rows))
+    result = pd.concat([table, pd.DataFrame(dict(added), copy=False)], axis=1)
+    result.attrs = table.attrs
+    return result

@@ -70,11 +70,10 @@ def _plain_columns(design: Design) -> dict[str, int]:
 
 def _require_moderate(x: Floats, centre: Floats, names: list[str]) -> None:
     """Squares of the covariates must stay within the range of floating point."""
-    size = np.abs(x[0]) + np.abs(centre)
-    extreme = ~(size < 1e140) | ((size < 1e-140) & (size > 0))
-    if np.count_nonzero(extreme):
+    sizes = zip(names, (np.abs(x[0]) + np.abs(centre)).tolist(), strict=True)
+    if extreme := [name for name, size in sizes if size and not 1e-140 <= size < 1e140]:
         raise RisksetError(
-            f"{listed(names[j] for j in np.flatnonzero(extreme))} is beyond the limits of 1e-140 "
+            f"{listed(extreme)} is beyond the limits of 1e-140 "
             "and 1e140 in size. Rescale it, or make missing any code for a missing value."
         )
 

@@ -139,9 +139,10 @@ class Rows:
         model, case_weights = expand(formula, dot), read_weights(scope, weights)
         if not scope.columns.n_rows:
             raise RisksetError("The data have no rows. Check the step that filtered them.")
+        left = parse(formula)[0]
         if scope.is_training:
-            scope.columns.read_ahead(model.predictor_columns)
-        response = read_response(scope, parse(formula)[0], competing)
+            scope.columns.read_ahead([*left.columns(), *model.predictor_columns])
+        response = read_response(scope, left, competing)
         if scope.is_training:
             _check_right_side(scope, model, response, formula)
         variables = read_variables(scope, model, model.predictors, as_groups)

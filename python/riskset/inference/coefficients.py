@@ -71,11 +71,14 @@ class Coefficients:
 
         A vector of their variances may stand in for a covariance that is too large.
         """
-        estimate = np.where(status == Status.ALIASED, np.nan, coef)
-        estimate = np.where(status == Status.INFINITE, np.copysign(np.inf, coef), estimate)
-        se = np.where((status == Status.INFINITE) | (status == Status.UNBOUNDED), np.inf, np.nan)
         is_matrix = covariance.ndim == 2
-        se[status == Status.ESTIMATED] = np.sqrt(covariance.diagonal() if is_matrix else covariance)
+        estimate, se = coef, np.sqrt(covariance.diagonal() if is_matrix else covariance)
+        if np.count_nonzero(status):
+            estimate = np.where(status == Status.ALIASED, np.nan, coef)
+            estimate = np.where(status == Status.INFINITE, np.copysign(np.inf, coef), estimate)
+            is_unbounded = (status == Status.INFINITE) | (status == Status.UNBOUNDED)
+            known, se = se, np.where(is_unbounded, np.inf, np.nan)
+            se[status == Status.ESTIMATED] = known
         return cls(
             estimate=estimate, se=se, status=status, covariance=covariance if is_matrix else None
         )
