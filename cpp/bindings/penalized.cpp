@@ -11,12 +11,17 @@ using MaybeArray = std::optional<Array>;
 
 // A problem that owns its arrays.
 struct Problem {
-  Problem(const cox::RiskSets& sets, cox::Ties ties, Array design, Index n_free, MaybeArray offsets,
-          MaybeArray rotation)
+  Problem(const cox::RiskSets& sets, cox::Ties ties, Array design, Array lengths, Index n_free,
+          MaybeArray offsets, MaybeArray rotation)
       : columns(std::move(design)),
+        norms(std::move(lengths)),
         offset(std::move(offsets)),
         rotated_columns(std::move(rotation)),
-        view{sets, ties, matrix_view(columns, any_size, sets.rows()), n_free,
+        view{sets,
+             ties,
+             matrix_view(columns, any_size, sets.rows()),
+             vector_view(norms, columns.shape(0)),
+             n_free,
              vector_view(offset, sets.rows())} {
     if (rotated_columns) rotated = matrix_view(*rotated_columns, any_size, sets.rows());
     require(n_free >= 0 && n_free <= std::min(width(), ridge_width()), "too many free columns");
@@ -26,7 +31,7 @@ struct Problem {
   Index width() const { return view.columns.rows; }
   Index ridge_width() const { return rotated.rows > 0 ? rotated.rows : width(); }
 
-  Array columns;
+  Array columns, norms;
   MaybeArray offset, rotated_columns;
   penalized::Problem view;
   Matrix rotated;
@@ -127,7 +132,7 @@ py::tuple adaptive(const Problem& problem, const Tuning& tuning, const Array& we
 
 void bind_penalized(py::module_ module) {
   py::class_<Problem>(module, "Problem")
-      .def(py::init<const cox::RiskSets&, cox::Ties, Array, Index, MaybeArray, MaybeArray>(),
+      .def(py::init<const cox::RiskSets&, cox::Ties, Array, Array, Index, MaybeArray, MaybeArray>(),
            py::keep_alive<1, 2>());
   py::class_<Tuning>(module, "Tuning")
       .def(py::init<double, double, std::optional<double>, double, double>(), "lambda2"_a,

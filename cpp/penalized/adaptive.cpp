@@ -27,7 +27,7 @@ AdaptiveNet::AdaptiveNet(const Problem& problem, Matrix rotated, const Tuning& t
   gather_rows(problem.columns, all_, {free_rows_.data(), problem.sets.rows(), problem.n_free});
   if (!tuning.lambda1) return;
   Problem ridge_problem = problem;
-  if (is_rotated_) ridge_problem.columns = rotated;
+  if (is_rotated_) ridge_problem.columns = rotated, ridge_problem.norms = {};
   // Sweeps converge slowly under a weak penalty, where even a large Hessian pays.
   const bool is_weak = 20 * tuning.lambda2 * problem.sets.rows() < problem.columns.rows;
   ridge_ = &separate_ridge_.emplace(ridge_problem, largest_dense_ridge * (is_weak ? 6 : 1));

@@ -23,7 +23,6 @@ Solver::Solver(const Problem& problem, Index largest_dense)
       dense_(problem.columns),
       diagonal_(problem.columns),
       eta_(problem.sets.rows()),
-      norms_(problem.columns.rows, infinity),
       checked_residuals_(problem.sets.rows()) {}
 
 bool Solver::reset(Values weights, Values start) {
@@ -34,7 +33,8 @@ bool Solver::reset(Values weights, Values start) {
   at_.members.clear();
   solution_.clear();
   is_member_.assign(p, false);
-  bounds_.assign(p, infinity);
+  bounds_.assign(p, 0.0);
+  std::ranges::fill(checked_residuals_, 0.0);
   for (Index j = 0; j < p; ++j) {
     if (j >= problem_.n_free && start[j] == 0 && p > always_members) continue;
     is_member_[j] = true;
@@ -176,11 +176,7 @@ bool Solver::admit(const Penalty& penalty) {
   std::vector<Index> doubtful;
   for (Index j = 0; j < p; ++j) {
     if (is_member_[j]) continue;
-    if (norms_[j] == infinity) {
-      const double* x = problem_.columns.row(j);
-      norms_[j] = std::sqrt(vectorised([&] { return dot(x, x, n); }));
-    }
-    bounds_[j] += drift * norms_[j];
+    bounds_[j] = problem_.norms.empty() ? infinity : bounds_[j] + drift * problem_.norms[j];
     if (bounds_[j] > entry_share * threshold(penalty, j)) doubtful.push_back(j);
   }
   std::vector<double> scores(doubtful.size());

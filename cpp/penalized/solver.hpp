@@ -18,6 +18,7 @@ struct Problem {
   const cox::RiskSets& sets;
   cox::Ties ties;
   Matrix columns;  // (p × n), the unpenalized ones first
+  Values norms;    // of the columns; empty leaves them to be screened by their gradients alone
   Index n_free;
   Values offset;  // may be empty
 };
@@ -78,7 +79,7 @@ class Solver {
 
   // For columns outside the working set: |score| is at most `bounds_` at `checked_residuals_`.
   std::vector<bool> is_member_;
-  std::vector<double> bounds_, norms_, checked_residuals_;
+  std::vector<double> bounds_, checked_residuals_;
   bool seems_complete_ = false;
 };
 

@@ -12,6 +12,7 @@ class Problem:
         risk_sets: RiskSets,
         ties: Ties,
         columns: Floats,
+        norms: Floats,
         n_free: int,
         offset: Floats | None,
         rotated: Floats | None,

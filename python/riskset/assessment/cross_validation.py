@@ -21,11 +21,14 @@ from riskset.formula.scope import Scope
 from riskset.formula.syntax import parse
 from riskset.inference.folds import assign_folds
 from riskset.inference.resampling import Resampling
+from riskset.labelled import table_of
 from riskset.metrics.predictions import SCORES, Predictions
 from riskset.metrics.score import Score
 from riskset.models.fit import Fit
 from riskset.report.numbers import decimal_cells, format_p
 from riskset.report.page import Block, Page, Table
+
+_FEW_CELLS = 20_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,11 +82,11 @@ def _score_fold(
     """The held-out rows' places, their curves and their scores."""
     entry, held_out = task
     options = {} if weights is None else {"weights": weights[~held_out]}
-    fit = entry.fitter(entry.formula, entry.data[~held_out], **options)
+    fit = entry.fitter(entry.formula, entry.data.take(np.flatnonzero(~held_out)), **options)
     if not isinstance(fit, Fit):
         raise RisksetError("Each fitter must return a regression fit, as rs.coxph does.")
     sample, order = fit.design.outcomes(
-        entry.data[held_out], None if weights is None else weights[held_out]
+        entry.data.take(np.flatnonzero(held_out)), None if weights is None else weights[held_out]
     )
     predictions = Predictions.of(fit._default_curves(sample), sample, times)
     scores = [predictions.score(name) for name in SCORES]
@@ -102,7 +105,7 @@ def _frames(
     frames = {}
     for name, (_, formula) in models.items():
         named = {column for side in parse(formula) for column in side.columns()}
-        own = data.drop(columns=list(hidden - named))
+        own = data.drop(columns=list(hidden - named)) if hidden - named else data
         frames[name] = own, model_frame(formula, own, weights=weights)
     return frames
 
@@ -149,7 +152,7 @@ def _tables(
         "p": 2 * ndtr(-np.abs(estimate) / np.maximum(se, 1e-300)),
     }
     index = pd.MultiIndex.from_product([others, list(SCORES)], names=["model", "score"])
-    return pd.DataFrame(rows, list(scores), columns), pd.DataFrame(differences, index)
+    return pd.DataFrame(np.array(rows), list(scores), columns), table_of(differences, index)
 
 
 def cross_validate(
@@ -197,7 +200,7 @@ def cross_validate(
     entries, outcomes = {}, []
     for name, (own, frame) in frames.items():
         entries[name] = _Entry(
-            models[name][0], frame.design.formula, frame.design.pin(own.iloc[common])
+            models[name][0], frame.design.formula, frame.design.pin(own.take(common))
         )
         outcomes.append(frame.design.outcomes(entries[name].data)[0])
     sample = outcomes[0]
@@ -220,7 +223,9 @@ def cross_validate(
 
     held_out = [split == fold for split in splits for fold in np.unique(split)]
     tasks = [(entry, rows) for entry in entries.values() for rows in held_out]
-    results = iter(list(resampling.map(partial(_score_fold, weights, times), tasks, "folds")))
+    is_small = all(frame.sample.x.size < _FEW_CELLS for _, frame in frames.values())
+    work = partial(_score_fold, weights, times)
+    results = iter(list(resampling.map(work, tasks, "folds", may_be_quick=is_small)))
     scores, predictions, index = {}, {}, labelled.index[common]
     for name in entries:
         parts, survival = [next(results) for _ in held_out], np.zeros((len(common), len(times)))

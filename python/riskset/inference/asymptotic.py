@@ -76,10 +76,11 @@ class AsymptoticSpread(Spread):
             noises = generator.standard_normal((len(range(draws)[batch]), self.noise.size))
             jumps, coef = self.noise.errors(np.ascontiguousarray(noises.T))
             baseline = self.noise.baseline.accumulate(jumps) - self._slopes @ coef
-            errors = at.risk[:, None, None] * baseline[at.steps]
+            errors = at.risk[:, None] * baseline.T.take(at.steps, axis=1)
             for scale, direction in at.terms:
-                errors += scale[..., None] * (direction @ coef)[:, None, :]
-            yield np.moveaxis(errors, 2, 0)
+                if direction.size:
+                    errors += scale * (direction @ coef).T[..., None]
+            yield errors
 
     def loadings(self, rows: Covariates, times: Floats, weights: Floats, pooled: bool) -> Floats:
         at = self._linearise(rows, times)

@@ -36,10 +36,13 @@ def band_reach(
         se = np.sqrt(spread.variance(subjects, grid))
         counted = (part.cumhaz(grid) > 0) & (se > 0) & np.isfinite(se)
         scale = np.divide(1, se, out=np.zeros_like(se), where=counted)
-        largest = [
-            np.abs(np.where(counted, batch, 0) * scale).max(axis=2)
-            for batch in spread.deviations(subjects, grid)
-        ]
+        with np.errstate(invalid="ignore"):  # fmax passes over an infinite error that has no scale
+            largest = [
+                np.fmax.reduce(
+                    np.abs(np.multiply(batch, scale, out=batch), out=batch), axis=2, initial=0
+                )
+                for batch in spread.deviations(subjects, grid)
+            ]
         reach[block, 0] = np.quantile(np.concatenate(largest), level, axis=0)
     return np.maximum(reach, critical_value(level))
 

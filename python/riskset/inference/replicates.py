@@ -1,9 +1,9 @@
 """Refits under resampling weights, and the spread of coefficients and curves among them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from riskset.inference.noise import lone_strata
 from riskset.inference.resampling import Multipliers, Resampling
 from riskset.inference.spread import Spread, require_replication
 
+_MOST_KEPT_CELLS = 1 << 19
 _MOST_FAILED = 0.05
 _MOST_INFINITE = 0.025  # a 95% limit lies among the infinite replicates beyond this share
 
@@ -103,12 +104,19 @@ class Replicates:
         return Coefficients.of(coef, status, values.T @ values / (len(values) - 1))
 
 
+def _less(batch: Floats, centre: Floats) -> Floats:
+    """In place, and small enough to square."""
+    return np.subtract(np.minimum(batch, 1e100, out=batch), centre, out=batch)
+
+
 @dataclass(frozen=True, eq=False)
 class ResampledSpread(Spread):
     refitted: Callable[[Covariates, Floats], Iterator[Floats]]
     """Rows and times to new (b, m, T) batches of the refits' cumulative hazards."""
     curves: Callable[[Covariates], Curves]
     """The fit's own."""
+    _latest: list[Any] = field(default_factory=lambda: [None] * 3, init=False)
+    """Rows, times and their moments: a band asks for the variance and then for the deviations."""
 
     def _moments(self, rows: Covariates, times: Floats) -> tuple[Floats, Floats, Floats]:
         """The refits' mean, the factor that takes it to the estimate, and their variance.
@@ -116,16 +124,22 @@ class ResampledSpread(Spread):
         Refits overfit more than the fit does, which moves their level. What carries over to the
         estimate is their spread relative to that level.
         """
+        asked_rows, asked_times, moments = tuple(self._latest)
+        if asked_rows is rows and asked_times is times:
+            return moments  # type: ignore[no-any-return]
         estimate, count = self.curves(rows).held_cumhaz(times), 0
         total, squares = np.zeros((2, *estimate.shape))
         for batch in self.refitted(rows, times):
             count += len(batch)
-            batch = np.minimum(batch, 1e100) - np.minimum(estimate, 1e100)
+            batch = _less(batch, np.minimum(estimate, 1e100))
             total += batch.sum(axis=0)
             squares += np.einsum("bit,bit->it", batch, batch)
         mean = estimate + total / count
         factor = np.divide(estimate, mean, out=np.ones_like(mean), where=mean > 1e-9 * estimate)
-        return mean, factor, np.maximum(squares - total**2 / count, 0) / (count - 1)
+        variance = np.maximum(squares - total**2 / count, 0) / (count - 1)
+        if mean.size <= _MOST_KEPT_CELLS:
+            self._latest[:] = rows, times, (mean, factor, variance)
+        return mean, factor, variance
 
     def variance(self, rows: Covariates, times: Floats) -> Floats:
         _, factor, variance = self._moments(rows, times)
@@ -133,7 +147,7 @@ class ResampledSpread(Spread):
 
     def deviations(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
         mean, factor, _ = self._moments(rows, times)
-        return ((np.minimum(batch, 1e100) - mean) * factor for batch in self.refitted(rows, times))
+        return (_less(batch, mean) * factor for batch in self.refitted(rows, times))
 
     def loadings(self, rows: Covariates, times: Floats, weights: Floats, pooled: bool) -> Floats:
         def combine(batch: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 import secrets
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ SCHEMES = ("bootstrap", "perturbation")
 _LARGEST_MATCHED_SET = 10
 _QUANTILES = 4096
 _BATCH_SECONDS = 0.04  # long enough to hide the dispatch, short enough for Ctrl-C
+_POLLING_SECONDS = 0.01
 _BATCH_CELLS = 1 << 19
 
 _Task = TypeVar("_Task")
@@ -56,8 +58,13 @@ class Resampling:
         tasks: Sequence[_Task],
         label: str,
         sizes: Sequence[int] | None = None,
+        may_be_quick: bool = False,
     ) -> Iterator[_Result]:
-        """`work(task)` for each task, in order. The bar advances by each task's size."""
+        """`work(task)` for each task, in order. The bar advances by each task's size.
+
+        Tasks that `may_be_quick` run on this thread for as long as each ends sooner than joblib
+        would look for its result.
+        """
         from joblib import Parallel, delayed
         from tqdm.auto import tqdm
 
@@ -65,15 +72,25 @@ class Resampling:
         watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
         shown = watched if self.progress is None else self.progress
         delay = 0 if self.progress else 1
-        n_jobs = self.n_jobs if len(tasks) > 1 else 1
         bar = tqdm(total=sum(sizes), desc=label, disable=not shown, delay=delay, leave=False)
         job = secrets.randbits(63)
+        jobs = (*_jobs.get(), job)
+
+        def results() -> Iterator[_Result]:
+            done, is_quick = 0, may_be_quick
+            while is_quick and done < len(tasks):
+                began = time.perf_counter()
+                result = _run(work, tasks[done], jobs)
+                done, is_quick = done + 1, time.perf_counter() - began < _POLLING_SECONDS / 4
+                yield result
+            if rest := tasks[done:]:
+                n_jobs = self.n_jobs if len(rest) > 1 else 1
+                parallel = Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator")
+                yield from parallel(delayed(_run)(work, task, jobs) for task in rest)
+
         with one_blas_thread(), bar:
-            parallel = Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator")
-            jobs = (*_jobs.get(), job)
             try:
-                results = parallel(delayed(_run)(work, task, jobs) for task in tasks)
-                for result, size in zip(results, sizes, strict=True):
+                for result, size in zip(results(), sizes, strict=True):
                     bar.update(size)
                     yield result
             except BaseException:

@@ -20,7 +20,7 @@ class Spread(ABC):
 
     @abstractmethod
     def deviations(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
-        """Batches (b, m, T) of draws of the cumulative hazard's error, the same on every call."""
+        """New (b, m, T) batches of draws of the cumulative hazard's error, alike on every call."""
 
     @abstractmethod
     def loadings(self, rows: Covariates, times: Floats, weights: Floats, pooled: bool) -> Floats:

@@ -138,8 +138,8 @@ class ProportionalHazards:
         times: Floats,
     ) -> Floats:
         eta = _log_risk(sample, coef, self.offset_center)
-        jumps = cox.hazards(sets, TIES[self.ties], eta, multipliers * sample.case_weights)
-        by_step = self.baseline.accumulate(jumps.T)
+        weights = multipliers if sample.weights is None else multipliers * sample.weights
+        jumps = cox.hazards(sets, TIES[self.ties], eta, weights)
+        by_step = self.baseline.accumulate(jumps.T).T
         risk = relative_risk(_log_risk(rows, coef, self.offset_center))
-        values = risk.T[:, None, :] * by_step[self.baseline.locate(rows.strata, times)]
-        return np.moveaxis(values, 2, 0)
+        return risk[..., None] * by_step.take(self.baseline.locate(rows.strata, times), axis=1)

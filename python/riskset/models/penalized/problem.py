@@ -1,6 +1,7 @@
 """A sample as the elastic net solver takes it: standardised columns, the unpenalized ones first."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -92,12 +93,17 @@ class Problem:
     def ridge_start(self) -> Floats:
         return self.start(None if self.rotated is None else len(self.rotated))
 
+    @cached_property
+    def _norms(self) -> Floats:
+        return np.sqrt(np.einsum("qn,qn->q", self.columns, self.columns))  # type: ignore[no-any-return]
+
     def solver_view(self) -> penalized.Problem:
         sample = self.outcomes
         return penalized.Problem(
             risk_sets(sample),
             TIES[self.ties],
             self.columns,
+            self._norms,
             self.n_free,
             sample.offset,
             self.rotated,
