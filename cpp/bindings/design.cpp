@@ -62,16 +62,14 @@ py::tuple sort_rows(const Array& time, const std::optional<Array>& start,
   SortedArrays sorted(start ? both : times);
   design::merge_ties(sorted.view());
   if (start) design::take_out_starts(sorted.view(), Output(both).first(n));
-  ArrayOf<Index> rows = sorted.rows;
-  Array merged = sorted.values;
   if (strata) {
-    rows = ArrayOf<Index>(n), merged = Array(n);
-    design::group_by_stratum(sorted.view(), bounded_view(*strata, n, 0, INT32_MAX),
-                             {output_view(rows), output_view(merged)});
+    sorted.group_by(bounded_view(*strata, n, 0, INT32_MAX));
   } else if (start) {
-    rows = to_array(vector_view(rows).first(n)), merged = to_array(vector_view(merged).first(n));
+    sorted.rows = to_array(sorted.view().rows.first(n));
+    sorted.values = to_array(sorted.view().values.first(n));
   }
-  return py::make_tuple(rows, merged, start ? py::object(Array(n, both.data())) : py::none());
+  return py::make_tuple(sorted.rows, sorted.values,
+                        start ? py::object(Array(n, both.data())) : py::none());
 }
 
 py::object whole_levels(const Array& values) {

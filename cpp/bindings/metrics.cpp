@@ -19,7 +19,6 @@ metrics::Outcomes outcomes_view(const Array& time, const ArrayOf<bool>& event, c
           vector_view(event, n),
           vector_view(weights, n),
           vector_view(time_weights, n),
-          {},
           {}};
 }
 
@@ -41,15 +40,15 @@ Array count_pairs(const Array& time, const ArrayOf<bool>& event, const Array& we
                   double rounding) {
   const Index n = time.size();
   metrics::Outcomes rows = outcomes_view(time, event, weights, time_weights);
-  rows.start = vector_view(start, n);
   rows.strata = vector_view(strata, n);
   require(std::ranges::is_sorted(rows.strata) && (rows.strata.empty() || rows.strata[0] >= 0),
           "rows must be sorted by stratum");
-  SortedArrays risks(vector_view(risk, n)), starts(rows.start);
-  return counted(
-      n, [&, by_risk = risks.view(), by_start = starts.view().rows](metrics::PairCounts counts) {
-        metrics::count_pairs(rows, by_risk, by_start, rounding, counts);
-      });
+  SortedArrays risks(vector_view(risk, n)), starts(vector_view(start, n));
+  if (start && strata) starts.group_by(rows.strata);
+  return counted(n,
+                 [&, by_risk = risks.view(), by_start = starts.view()](metrics::PairCounts counts) {
+                   metrics::count_pairs(rows, by_risk, by_start, rounding, counts);
+                 });
 }
 
 Array count_case_pairs(const ArrayOf<bool>& cases, const Array& weights, const Array& values) {

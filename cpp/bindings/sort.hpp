@@ -13,6 +13,14 @@ struct SortedArrays {
     unpack_keys(unsorted, view());
   }
 
+  // Keeps the first of the rows, one for each of `strata`, regrouped by them.
+  void group_by(Codes strata) {
+    ArrayOf<Index> new_rows(strata.size());
+    Array new_values(strata.size());
+    group_by_stratum(view(), strata, {output_view(new_rows), output_view(new_values)});
+    rows = new_rows, values = new_values;
+  }
+
   Sorted view() { return {output_view(rows), output_view(values)}; }
 
   ArrayOf<Index> rows;

@@ -1,9 +1,7 @@
-// Near-tied times, and the order of rows by stratum and time.
+// Near-ties among sorted times and starts.
 #pragma once
 
 #include <cmath>
-#include <numeric>
-#include <vector>
 
 #include "support/sort.hpp"
 
@@ -49,19 +47,6 @@ inline void take_out_starts(Sorted sorted, Output starts) {
     sorted.rows[kept] = row;
     sorted.values[kept] = value;
     kept += row < n;
-  }
-}
-
-// Regroups `sorted` by the rows' `strata`, which are not negative, keeping the order within each.
-inline void group_by_stratum(Sorted sorted, Codes strata, Sorted grouped) {
-  if (strata.empty()) return;
-  std::vector<Index> next(std::size_t(std::ranges::max(strata)) + 2);
-  for (const std::size_t stratum : strata) ++next[stratum + 1];
-  std::partial_sum(next.begin(), next.end(), next.begin());
-  for (Index i = 0; i < std::ssize(strata); ++i) {
-    const Index place = next[strata[sorted.rows[i]]]++;
-    grouped.rows[place] = sorted.rows[i];
-    grouped.values[place] = sorted.values[i];
   }
 }
 

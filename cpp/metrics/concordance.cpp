@@ -21,14 +21,16 @@ class Sweep {
       : rows_(rows), ranks_(ranks), counts_(counts) {}
 
   // Rows begin … end − 1, of which only those before `events_end` count as events.
-  void run(Index begin, Index events_end, Index end, Index rank_count, Order by_start) {
+  void run(Index begin, Index events_end, Index end, Index rank_count, Sorted starts) {
+    const Order by_start = starts.rows;
     tree_.reset(rank_count);
     Index waiting = std::ssize(by_start);
     for (Index i = events_end; i < end; ++i) tree_.add(ranks_[i], {rows_.weights[i], 0.0});
     for (Index last = events_end, first = last; last > begin; last = first) {
       const double now = rows_.time[last - 1];
       while (first > begin && rows_.time[first - 1] == now) --first;
-      for (; waiting > 0 && rows_.start[by_start[waiting - 1]] >= now; --waiting) {
+      for (; waiting > 0 && starts.values[waiting - 1] >= now; --waiting) {
+        prefetch_row(by_start[std::max<Index>(0, waiting - 24)]);
         tree_.prefetch(ranks_[by_start[std::max<Index>(0, waiting - 12)]]);
         step(by_start[waiting - 1], -1.0, 0.0);
       }
@@ -47,7 +49,7 @@ class Sweep {
         if (rows_.event[i]) step(i, 1.0, 0.0);
       }
     }
-    if (rows_.start.empty()) {
+    if (by_start.empty()) {
       for (Index i = begin; i < end; ++i) {
         tree_.prefetch(ranks_[std::min(end - 1, i + 24)]);
         leave_at_origin(i);
@@ -67,6 +69,14 @@ class Sweep {
     counts_.excess[i] += time_weight * survivors + direction * events;
   }
 
+  void prefetch_row(Index i) const {
+    prefetch(&ranks_[i]);
+    for (const Values by_row :
+         {rows_.weights, rows_.time_weights, Values(counts_.pairs), Values(counts_.excess)}) {
+      prefetch(&by_row[i]);
+    }
+  }
+
   void leave_at_origin(Index i) {
     counts_.pairs[i] += tree_.total()[1];
     counts_.excess[i] -= tree_.below_less_above(ranks_[i])[1];
@@ -77,15 +87,6 @@ class Sweep {
   PairCounts counts_;
   SignTree tree_;  // of the rows at risk, and of the events
 };
-
-// `order` regrouped by stratum, keeping its order within each.
-std::vector<Index> group_by_stratum(Order order, Codes strata) {
-  if (strata.empty() || order.empty()) return {order.begin(), order.end()};
-  std::vector<Index> next(strata.back() + 1), grouped(order.size());
-  for (Index i = std::ssize(strata) - 1; i >= 0; --i) next[strata[i]] = i;
-  for (const Index i : order) grouped[next[strata[i]]++] = i;
-  return grouped;
-}
 
 // Event i against every comparable row from `first`, the first row at its time.
 void compare_directly(const Outcomes& rows, const double* survival, Index i, Index first,
@@ -139,7 +140,7 @@ Index rank_against_events(Flags event, Values survival, Index begin, Index event
 
 }  // namespace
 
-void count_pairs(const Outcomes& rows, Sorted risks, Order by_start, double rounding,
+void count_pairs(const Outcomes& rows, Sorted risks, Sorted starts, double rounding,
                  PairCounts counts) {
   const Index n = std::ssize(rows.time);
   if (n == 0) return;
@@ -157,14 +158,16 @@ void count_pairs(const Outcomes& rows, Sorted risks, Order by_start, double roun
     ranks[i] = rank += (rank < 0) | (risks.values[k] - risk > tolerance);
     risk = risks.values[k];
   }
-  const std::vector<Index> start_order = group_by_stratum(by_start, rows.strata);
   Sweep sweep(rows, ranks, counts);
   vectorised([&] {
     for (Index begin = 0, end = 0; begin < n; begin = end) {
       while (end < n && (rows.strata.empty() || rows.strata[end] == rows.strata[begin])) ++end;
-      const Order starts(start_order);
-      sweep.run(begin, end, end, reached[rows.strata.empty() ? 0 : rows.strata[begin]].first + 1,
-                starts.empty() ? starts : starts.subspan(begin, end - begin));
+      const Index rank_count = reached[rows.strata.empty() ? 0 : rows.strata[begin]].first + 1;
+      Sorted own;
+      if (!starts.rows.empty()) {
+        own = {starts.rows.subspan(begin, end - begin), starts.values.subspan(begin, end - begin)};
+      }
+      sweep.run(begin, end, end, rank_count, own);
     }
   });
 }

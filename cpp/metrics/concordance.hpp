@@ -10,13 +10,12 @@
 
 namespace riskset::metrics {
 
-// Rows sorted by stratum, then time. Empty `start` and `strata` mean none; strata count from 0.
+// Rows sorted by stratum, then time. Empty `strata` means none; they count from 0.
 struct Outcomes {
   Values time;
   Flags event;
   Values weights;
   Values time_weights;
-  Values start;
   Codes strata;
 };
 
@@ -28,8 +27,9 @@ struct PairCounts {
 using Order = std::span<const Index>;
 
 // One risk for each row, in O(n log n). Neighbouring risks are tied if they are no further apart
-// than `rounding` times the size of the quartiles. `by_start` lists the rows by ascending start.
-void count_pairs(const Outcomes& rows, Sorted risks, Order by_start, double rounding,
+// than `rounding` times the size of the quartiles. `starts` ascend within each stratum, or are
+// empty.
+void count_pairs(const Outcomes& rows, Sorted risks, Sorted starts, double rounding,
                  PairCounts counts);
 
 // The same counts where every case is compared with every other row, and the lower value is the

@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <numeric>
+#include <vector>
 
 #include "support/types.hpp"
 
@@ -49,6 +51,19 @@ inline void unpack_keys(Values values, Sorted sorted) {
                              [&](Index row) { return ordered_bits(values[row]); });
     for (Index k = begin; k < end; ++k) sorted.values[k] = values[sorted.rows[k]];
     i = end - 1;
+  }
+}
+
+// Regroups `sorted` by the rows' `strata`, which are not negative, keeping the order within each.
+inline void group_by_stratum(Sorted sorted, Codes strata, Sorted grouped) {
+  if (strata.empty()) return;
+  std::vector<Index> next(std::size_t(std::ranges::max(strata)) + 2);
+  for (const std::size_t stratum : strata) ++next[stratum + 1];
+  std::partial_sum(next.begin(), next.end(), next.begin());
+  for (Index i = 0; i < std::ssize(strata); ++i) {
+    const Index place = next[strata[sorted.rows[i]]]++;
+    grouped.rows[place] = sorted.rows[i];
+    grouped.values[place] = sorted.values[i];
   }
 }
 

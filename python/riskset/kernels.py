@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from riskset._core import cox, smoothing
+from riskset._core import cox, design, smoothing
 from riskset.arrays import Flags, Floats
 from riskset.errors import RisksetError
 
@@ -72,11 +72,11 @@ def cox_loglik(
     eta, weights = _finite("eta", eta, len(time)), _weights(weights, len(time))
     if ties not in ("efron", "breslow"):
         raise RisksetError(f'`ties` must be "efron" or "breslow", not {ties!r}.')
-    order = np.argsort(time)
+    order, time = design.ascending(time)
     likelihood = cox.Likelihood(
-        cox.RiskSets(time[order], event[order]),
+        cox.RiskSets(time, event.take(order)),
         cox.Ties.__members__[ties],
-        eta[order],
+        eta.take(order),
         None if weights is None else weights[order],
     )
     gradient = np.empty_like(eta)

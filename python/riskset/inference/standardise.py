@@ -45,6 +45,10 @@ def _integration_rule(curves: Sequence[Curves], times: Floats) -> tuple[Floats, 
     return (edges[1:] + edges[:-1]) / 2, np.diff(edges) * (edges[1:] <= times[:, None])
 
 
+def _squares(loadings: Floats) -> Floats:
+    return np.einsum("...d,...d->...", loadings, loadings)  # type: ignore[no-any-return]
+
+
 def standardise(
     curves_of: Callable[[Covariates], Curves],
     spread: Spread,
@@ -65,7 +69,7 @@ def standardise(
         points, widths = _integration_rule(all_curves, times)
     share = weights / weights.sum()
     values = np.empty((len(weights), len(all_curves), len(times)))
-    model_errors, (ended, doubt, lost_time) = [], np.zeros((3, *values.shape[1:]))
+    variance, gap_variance, ended, doubt, lost_time = np.zeros((5, *values.shape[1:]))
     for setting, (cohort, curves) in enumerate(zip(cohorts.rows, all_curves, strict=True)):
         errors = np.zeros((len(times), 1))
         for block in blocks(len(cohort), widths.size):
@@ -80,7 +84,9 @@ def standardise(
             lost_time[setting] += (alive * (times - part.horizon[:, None])).sum(axis=0)
             slopes = -(share[block, None] * survival) * widths[:, None, :]
             errors = errors + spread.loadings(cohort.take(block), points[None], slopes, pooled=True)
-        model_errors.append(errors)
+        if not setting:
+            reference = errors
+        variance[setting], gap_variance[setting] = _squares(errors), _squares(errors - reference)
 
     means = np.tensordot(share, values, 1)
     means[(doubt > _MOST_UNKNOWN) | (ended > 0.5)] = np.nan
@@ -88,15 +94,13 @@ def standardise(
     cohort_errors = sum_by(
         cohorts.cluster, row_scale[:, None] * (values - means).reshape(len(share), -1)
     )
+    cohort_errors = cohort_errors.T.reshape(*means.shape, -1)
     z = critical_value(level)
-    extension = (
-        (lost_time if what == "rmst" else doubt)[..., None] / z * np.eye(len(means))[:, None]
-    )
-    parts = [np.array(model_errors), cohort_errors.T.reshape(*means.shape, -1), extension]
-    loadings = np.concatenate(parts, axis=-1)
+    extension = ((lost_time if what == "rmst" else doubt) / z) ** 2
+    variance += _squares(cohort_errors) + extension
+    gap_variance += _squares(cohort_errors - cohort_errors[0])
+    gap_variance[1:] += extension[1:] + extension[0]
 
-    averages = share_limits(
-        means, np.linalg.norm(loadings, axis=-1), times if what == "rmst" else 1.0, z
-    )
-    gaps, se = means - means[0], np.linalg.norm(loadings - loadings[0], axis=-1)
+    averages = share_limits(means, np.sqrt(variance), times if what == "rmst" else 1.0, z)
+    gaps, se = means - means[0], np.sqrt(gap_variance)
     return averages, Intervals(gaps, se, gaps - z * se, gaps + z * se)
