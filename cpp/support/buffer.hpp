@@ -42,6 +42,7 @@ using Buffer = std::vector<T, HugePageAllocator<T>>;
 inline void prefetch([[maybe_unused]] const void* address) {
 #ifdef __GNUC__
   __builtin_prefetch(address);
+  __asm__ volatile("");  // or GCC drops the call, as one that has no effect
 #endif
 }
 
