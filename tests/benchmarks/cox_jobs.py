@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from tests.benchmarks.job import Call, Job, cox_data, formula_for
+from tests.benchmarks.job import Call, Job, cox_data, formula_for, rust_formula
 
 RUST = """
 import survival
@@ -14,21 +14,30 @@ extra = {name: data[column].to_numpy(kind) for name, column, kind in
          if column in data}
 def fit_it(): return survival.regression.coxph_fit(time, event, x, **extra)
 """
+ASKED = """
+fit = fit_it(); times = np.linspace(1, len(data) / 2, 50)
+outcomes, risks = survival.core.SurvivalData(time, event), survival.core.CovariateMatrix(fit.linear_predictors, len(x), 1)
+"""
 
 
-def fitting(name, target, n, p, **shape):
+def fitting(name, target, n, p, frame="data", **shape):
     formula = formula_for(p, **shape)
-    calls = [
-        Call(
-            "riskset",
-            "rs.coxph(formula, data).summary().table",
-            "result['se']",
-            f"formula = {formula!r}",
-        ),
-        Call("survival (Rust)", "fit_it()", "np.sqrt(np.diag(result.var))", RUST),
-    ]
+    ours = Call(
+        "riskset",
+        "rs.coxph(formula, data).summary().table",
+        "result['se']",
+        f"formula = {formula!r}; data = {frame}",
+    )
+    # The raw fit leaves out the residuals and the concordance, and has no robust variance.
+    bare = (
+        "fit_it()"
+        if "clusters" in shape
+        else "survival.regression.coxph_fit_raw(time, event, x, resid=False, **extra)"
+    )
+    calls = [ours, Call("survival (Rust)", bare, "np.sqrt(np.diag(result.var))", RUST)]
     if n * p <= 2e5:
         calls.append(Call("R", f"coxph({formula}, data)", "sqrt(diag(vcov(result)))"))
+        calls.append(rust_formula(f"survival.coxph({formula!r}, data)"))
     if n * p <= 2e5 and not shape:
         calls += [
             Call(
@@ -62,7 +71,7 @@ def asking(name, n, target, ours, r=None, rust=None, lifelines=None, tolerance=1
             Call(
                 "survival (Rust)",
                 *rust,
-                RUST + "fit = fit_it(); times = np.linspace(1, len(data) / 2, 50)",
+                RUST + ASKED,
             )
         )
     if lifelines:
@@ -98,15 +107,28 @@ def questions(n, target):
             rust=("fit.dfbeta()", "np.array(result)[:, 0]"),
         ),
         job(
+            "Schoenfeld residuals",
+            ours=("fit.residuals('schoenfeld')", "result['x0']"),
+            r=("residuals(fit, 'schoenfeld')", "result[, 1]"),
+            rust=("fit.schoenfeld_residuals()", "np.array(result.residuals)[:, 0]"),
+        ),
+        job(
             "zph",
             ours=("fit.zph().table", "result['chisq']"),
             r=("cox.zph(fit)", "result$table[, 1]"),
-            rust=("survival.regression.cox_zph(fit)", None),
+            rust=(
+                "survival.regression.cox_zph(fit)",
+                "[test.chisq for test in [*result.table, result.global_test]]",
+            ),
         ),
         job(
             "concordance",
             ours=("fit.concordance", "[result.estimate, result.se]"),
             r=("concordance(fit)", "c(result$concordance, sqrt(result$var))"),
+            rust=(
+                "survival.core.concordancefit(outcomes, risks, reverse=True)",
+                "[result.concordance[0], result.var[0][0] ** 0.5]",
+            ),
         ),
         job("anova", ours=("fit.anova()", "result['loglik']"), r=("anova(fit)", "result$loglik")),
     ]
@@ -114,6 +136,8 @@ def questions(n, target):
 
 JOBS = [
     fitting("", 1, 500, 10),
+    fitting(", beside a column of text", 1, 500, 10, "data.astype({'event': int}).assign(id='a')"),
+    fitting("", 2, 2000, 50),
     *(fitting("", 5, n, 20) for n in (10_000, 100_000, 1_000_000)),
     fitting("", 10, 20_000, 200),
     fitting("", 2, 300_000, 2),
@@ -130,10 +154,22 @@ JOBS = [
         2,
         ("fit.confint(method='bootstrap')", "result['se']"),
         rust=(
-            "[survival.regression.coxph_fit(time[i], event[i], x[i]).coefficients for i in np.random.default_rng(0).integers(1000, size=(2000, 1000))]",
-            "np.std(result, axis=0)",
+            "survival.validation.bootstrap_cox_ci(time, event, x, n_bootstrap=2000, seed=0)",
+            "result.std_errors",
         ),
         tolerance=0.1,
+    ),
+    asking(
+        "perturbation of 2,000 resamples", 1000, None, ("fit.confint(method='perturbation')", None)
+    ),
+    Job(
+        "coxph with its printed summary, 50,000 × 10",
+        partial(cox_data, 50_000, 10),
+        [
+            Call("riskset", f"str(rs.coxph({formula_for(10)!r}, data).summary())"),
+            Call("survival (Rust)", "fit_it()", None, RUST),
+            Call("R", f"capture.output(summary(coxph({formula_for(10)}, data)))"),
+        ],
     ),
     asking(
         "band for 10 rows",

@@ -1,222 +1,106 @@
-"""Curves by group, tests, scores and the import."""
+"""Curves and tests by group, and episodes."""
 
 from functools import partial
 
-from tests.benchmarks.cox_jobs import RUST
-from tests.benchmarks.job import Call, Job, cox_data, formula_for
+from tests.benchmarks.job import Call, Job, cox_data, rust_formula
 
 GROUPS = "import survival; time, event, group = data['time'].to_numpy(), data['event'].to_numpy(np.int32), data['stratum'].to_numpy(np.int32)"
 BY_GROUP = "Surv(time, event) ~ stratum"
-PREDICTED = """
-times = np.linspace(10, 0.8 * len(data), 20)
-risk = data['x0'].to_numpy()
-matrix = np.exp(-np.outer(np.exp(risk / 2), times / len(data)))
-"""
+CAUSES = "data['cause'] = data['event'] * (1 + (data['x0'] > 0))"
+BY_CAUSE = "Surv(time, factor(cause)) ~ stratum"
+CURVES = "survival.surv_analysis.survfitkm(time, event, strata=group, conf_type='log-log')"
 
 
-def by_group(n, target):
-    data = partial(cox_data, n, 1, strata=3)
-    causes = "data['cause'] = data['event'] * (1 + (data['x0'] > 0))"
-    return [
-        Job(
-            f"Kaplan-Meier with limits, {n:,} rows",
-            data,
-            [
-                Call(
-                    "riskset",
-                    f"rs.survfit({BY_GROUP!r}, data).summary().table",
-                    "result['estimate'][:50]",
-                ),
-                Call(
-                    "survival (Rust)",
-                    "survival.surv_analysis.survfitkm(time, event, strata=group, conf_type='log-log')",
-                    "np.array(result.surv)[np.array(result.n_event) > 0][:50]",
-                    GROUPS,
-                ),
-                Call(
-                    "R",
-                    f"survfit({BY_GROUP}, data, conf.type = 'log-log')",
-                    "summary(result)$surv[1:50]",
-                ),
-            ],
-            target,
+def job(name, n, ours, bare, from_formula, r, groups=3, tied=False):
+    """Each of the calls is (run, answer), but the Rust package's call from a formula."""
+    setup = f"{CAUSES}; n = len(data); cuts = n * np.array([0.2, 0.4, 0.6])"
+    calls = [
+        Call("riskset", *ours, setup),
+        Call(
+            "survival (Rust)", *bare, f"{GROUPS}; {setup}; cause = data['cause'].to_numpy(np.int32)"
         ),
-        Job(
-            f"log-rank test, {n:,} rows",
-            data,
-            [
-                Call("riskset", f"rs.survdiff({BY_GROUP!r}, data)", "result.chisq"),
-                Call(
-                    "survival (Rust)",
-                    "survival.surv_analysis.survdiff(time, event, group)",
-                    "result.chisq",
-                    GROUPS,
-                ),
-                Call("R", f"survdiff({BY_GROUP}, data)", "result$chisq"),
-            ],
-            target,
-        ),
-        Job(
-            f"Aalen-Johansen with limits, {min(n, 10_000):,} rows",
-            partial(cox_data, min(n, 10_000), 1, strata=3),
-            [
-                Call(
-                    "riskset",
-                    "rs.survfit('Surv(time, factor(cause)) ~ stratum', data).summary().table",
-                    "result['se'][:50]",
-                    causes,
-                ),
-                Call(
-                    "R",
-                    "survfit(Surv(time, factor(cause)) ~ stratum, data)",
-                    "summary(result)$std.err[1:50, 2]",
-                    "data$cause <- data$event * (1 + (data$x0 > 0))",
-                ),
-                Call(
-                    "survival (Rust)",
-                    "survival.surv_analysis.survfitaj(time, cause, ['1', '2'], strata=group)",
-                    None,
-                    f"{GROUPS}; {causes}; cause = data['cause'].to_numpy(np.int32)",
-                ),
-            ],
-            target,
-        ),
-        Job(
-            f"split at 3 times, {n:,} rows",
-            data,
-            [
-                Call(
-                    "riskset",
-                    "rs.split('Surv(time, event) ~ .', data, cut=len(data) * np.array([0.2, 0.4, 0.6]))",
-                    "result['tstart']",
-                ),
-                Call(
-                    "R",
-                    "survSplit(Surv(time, event) ~ ., data, cut = nrow(data) * c(0.2, 0.4, 0.6))",
-                    "result$tstart",
-                ),
-            ],
-            target,
+        rust_formula(from_formula, setup),
+        Call(
+            "R",
+            *r,
+            "data$cause <- data$event * (1 + (data$x0 > 0)); n <- nrow(data); cuts <- n * c(0.2, 0.4, 0.6)",
         ),
     ]
+    data = partial(cox_data, n, 1, strata=groups, tied=tied)
+    shape = f", {groups} groups" * (groups > 3) + ", heavy ties" * tied
+    return Job(f"{name}, {n:,} rows{shape}", data, calls, 1 if n <= 500 else 2)
 
 
-def scores(n, target):
-    data = partial(cox_data, n, 10)
-    sksurv = (
-        PREDICTED
-        + "from sksurv import metrics, util; y = util.Surv.from_arrays(data['event'] > 0, data['time'])"
-    )
-    fit = PREDICTED + "fit = rs.coxph('Surv(time, event) ~ x0', data)"
-    folds = "fold = np.arange(len(data)) % 5"
-    return [
-        Job(
-            f"Uno's concordance, {n:,} rows",
-            data,
-            [
-                Call(
-                    "riskset", "rs.evaluate(fit, data, times).score('uno')", "result.estimate", fit
-                ),
-                Call(
-                    "R",
-                    "concordance(Surv(time, event) ~ x0, data, timewt = 'n/G2', ymax = 0.8 * nrow(data), reverse = TRUE)",
-                    "result$concordance",
-                ),
-                Call(
-                    "scikit-survival",
-                    "metrics.concordance_index_ipcw(y, y, risk, times[-1])",
-                    "result[0]",
-                    sksurv,
-                ),
-            ],
-            target,
-            1e-3,
-        ),
-        Job(
-            f"integrated Brier score, {n:,} rows × 20 times",
-            data,
-            [
-                Call(
-                    "riskset",
-                    "rs.evaluate(matrix, data, times).score('integrated_brier')",
-                    "result.estimate",
-                    PREDICTED,
-                ),
-                Call(
-                    "scikit-survival",
-                    "metrics.integrated_brier_score(y, y, matrix, times)",
-                    "result",
-                    sksurv,
-                ),
-            ],
-            target,
-            1e-2,
-        ),
-        Job(
-            f"Antolini's concordance, {n:,} rows × 20 times",
-            data,
-            [
-                Call(
-                    "riskset",
-                    "rs.evaluate(matrix, data, times).score('antolini')",
-                    "result.estimate",
-                    PREDICTED,
-                ),
-                Call(
-                    "pycox",
-                    "EvalSurv(curves, data['time'].values, data['event'].values).concordance_td()",
-                    "result",
-                    PREDICTED
-                    + "from pycox.evaluation import EvalSurv; curves = pd.DataFrame(matrix.T, times)\nEvalSurv(curves, data['time'].values, data['event'].values).concordance_td()",
-                ),
-            ],
-            target,
-            2e-2,
-        ),
-        Job(
-            f"five-fold cross-validation of coxph, {n:,} × 10",
-            data,
-            [
-                Call(
-                    "riskset",
-                    f"rs.cross_validate({{0: (rs.coxph, {formula_for(10)!r})}}, data, fold, times=[n / 4, n / 2])",
-                    "result.table['harrell']",
-                    f"{folds}; n = len(data)",
-                ),
-                Call(
-                    "R",
-                    f"sapply(0:4, function(k) concordance(coxph({formula_for(10)}, data[fold != k, ]), newdata = data[fold == k, ])$concordance)",
-                    "mean(result)",
-                    "fold <- (seq_len(nrow(data)) - 1) %% 5",
-                ),
-                Call(
-                    "survival (Rust)",
-                    "survival.validation.cv_cox_concordance(time, event, x, n_folds=5)",
-                    None,
-                    RUST,
-                ),
-            ],
-            target,
-        ),
-    ]
-
-
-def importing(statement):
-    return f"subprocess.run([sys.executable, '-c', 'import pandas; {statement}'], check=True)"
-
+life_table = partial(
+    job,
+    "Kaplan-Meier with limits",
+    ours=(f"rs.survfit({BY_GROUP!r}, data).summary().table", "result['estimate'][:50]"),
+    bare=(CURVES, "np.array(result.surv)[np.array(result.n_event) > 0][:50]"),
+    from_formula=f"survival.survfit({BY_GROUP!r}, data, conf_type='log-log')",
+    r=(f"survfit({BY_GROUP}, data, conf.type = 'log-log')", "summary(result)$surv[1:50]"),
+)
+medians = partial(
+    job,
+    "medians by group",
+    ours=(f"rs.survfit({BY_GROUP!r}, data).table", "result['lower']"),
+    bare=(f"survival.surv_analysis.quantile_survfit({CURVES}, [0.5])", "result.lower"),
+    from_formula=f"survival.quantile(survival.survfit({BY_GROUP!r}, data, conf_type='log-log'), [0.5])",
+    r=(f"quantile(survfit({BY_GROUP}, data, conf.type = 'log-log'), 0.5)", "result$lower"),
+)
+restricted_means = partial(
+    job,
+    "restricted means compared",
+    ours=(
+        f"rs.survfit({BY_GROUP!r}, data).contrast('stratum', 'rmst', times=n / 2)",
+        "result['estimate']",
+    ),
+    bare=(
+        "survival.validation.rmst_comparison(time, event, group, n / 2)",
+        "[g.rmean for g in result.groups]",
+    ),
+    from_formula=f"survival.r.summary_survfit(survival.survfit({BY_GROUP!r}, data), rmean=n / 2)",
+    r=(
+        f"summary(survfit({BY_GROUP}, data), times = n / 2, rmean = n / 2)$table",
+        "result[, 'rmean']",
+    ),
+)
+log_rank = partial(
+    job,
+    "log-rank test",
+    ours=(f"rs.survdiff({BY_GROUP!r}, data)", "result.chisq"),
+    bare=("survival.surv_analysis.survdiff(time, event, group)", "result.chisq"),
+    from_formula=f"survival.survdiff({BY_GROUP!r}, data)",
+    r=(f"survdiff({BY_GROUP}, data)", "result$chisq"),
+)
+incidence = partial(
+    job,
+    "Aalen-Johansen with limits",
+    ours=(f"rs.survfit({BY_CAUSE!r}, data).summary().table", "result['se'][:50]"),
+    bare=(
+        "survival.surv_analysis.survfitaj(time, cause, ['1', '2'], strata=group)",
+        "np.array(result.std_err)[np.sum(result.n_event, axis=1) > 0, 1][:50]",
+    ),
+    from_formula=f"survival.survfit({BY_CAUSE!r}, data)",
+    r=(f"survfit({BY_CAUSE}, data)", "summary(result)$std.err[1:50, 2]"),
+)
+episodes = partial(
+    job,
+    "split at 3 times",
+    ours=(f"rs.split({BY_GROUP!r}, data, cut=cuts)", "result['tstart']"),
+    bare=("survival.data_prep.survsplit(time, event, cuts)", "result.start"),
+    from_formula=f"survival.survSplit({BY_GROUP!r}, data, cut=cuts)",
+    r=(f"survSplit({BY_GROUP}, data, cut = cuts)", "result$tstart"),
+)
 
 JOBS = [
-    *by_group(500, 1),
-    *by_group(500_000, 2),
-    *scores(500, 1),
-    *scores(20_000, 2),
-    Job(
-        "import riskset, against pandas alone",
-        partial(cox_data, 10, 1),
-        [
-            Call("riskset", importing("import riskset"), None, "import subprocess, sys"),
-            Call("pandas", importing("pass"), None, "import subprocess, sys"),
-        ],
-        None,
+    *(
+        make(n=n)
+        for make in (life_table, medians, restricted_means, log_rank, episodes)
+        for n in (500, 500_000)
     ),
+    life_table(n=500_000, tied=True),
+    log_rank(n=500_000, tied=True),
+    log_rank(n=50_000, groups=200),
+    # The peers' time is quadratic.
+    *(incidence(n=n) for n in (500, 10_000)),
 ]

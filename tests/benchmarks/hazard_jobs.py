@@ -63,7 +63,7 @@ def case_1(n):
     return rs.simulate.hazard_design("case1").sample(n, 1)
 
 
-def kernel(n, *peers, target=None):
+def kernel(n, *peers, target):
     ours = Call("riskset", "rs.kernels.eh_loglik(time, event, h1, h2, 0.2)", "result[1]", ARRAYS)
     return Job(
         f"eh_loglik with its gradient, {n:,} rows",
@@ -86,7 +86,7 @@ def linear(model, module, name):
     )
 
 
-def network(name, data, *peers, target=None):
+def network(name, data, *peers, target):
     ours = Call(
         "riskset", f"rs.deepeh({FORMULA!r}, data)", None, f"rs.deepeh({FORMULA!r}, data[:100])"
     )
@@ -115,19 +115,8 @@ JOBS = [
         ),
         target=1000,
     ),
-    kernel(100_000),
-    kernel(1_000_000),
     linear("eh", "eh", "EH"),
     linear("aft", "aft", "AFT"),
-    *(
-        Job(
-            f"ehreg (eh) with its table, {n:,} × 10",
-            partial(rs.simulate.selection_design(10).sample, n),
-            [Call("riskset", f"rs.ehreg({FORMULA!r}, data).summary().table")],
-            None,
-        )
-        for n in (100_000, 1_000_000)
-    ),
     Job(
         "one full-batch epoch of a network, 5,000 rows",
         partial(cox_data, 5000, 10),
@@ -152,6 +141,4 @@ JOBS = [
         ),
         target=2,
     ),
-    network("100,000 × 10", partial(cox_data, 100_000, 10)),
-    network("1,000,000 × 10", partial(cox_data, 1_000_000, 10)),
 ]

@@ -19,6 +19,7 @@ PEERS = {
     "sparsesurv": ["sparsesurv", "scipy==1.14.*"],
     "pycox": ["torch==2.13.0", "pycox"],
 }
+RUST_FORMULA = "survival (Rust, formula)"
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,16 @@ class Call:
     share: float = 1.0
     """The part of the whole job that `run` does, where a slow loop is cut short."""
 
+    @property
+    def reads_formula(self):
+        """Whether, like riskset, it starts from a formula and a frame and not from bare arrays."""
+        return self.label == RUST_FORMULA or (self.tool == "R" and not self.label)
+
+
+def rust_formula(run, setup=""):
+    """A call through the Rust package's R-style interface."""
+    return Call("survival (Rust)", run, None, f"import survival\n{setup}", RUST_FORMULA)
+
 
 @dataclass(frozen=True)
 class Job:
@@ -49,6 +60,8 @@ class Job:
     """The least ratio wanted against the fastest peer."""
     tolerance: float = 1e-5
     """On the largest difference between answers, relative to the largest number in them."""
+    larger: Callable[[], pd.DataFrame] | None = None
+    """Ten times the rows, for a job that is compared with itself."""
 
 
 def cox_data(n, p, *, tied=False, strata=0, clusters=0, late_entry=False, levels=0, seed=1):
