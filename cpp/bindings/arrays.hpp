@@ -9,6 +9,7 @@
 #include <optional>
 #include <stdexcept>
 
+#include "support/buffer.hpp"
 #include "support/types.hpp"
 
 namespace riskset::bindings {
@@ -58,6 +59,16 @@ inline Matrix matrix_view(const Array& array, Index rows = any_size, Index colum
   return {array.data(), array.shape(0), array.shape(1)};
 }
 
+// Uninitialised, with the memory of a Buffer.
+template <class T = double, class... Sizes>
+ArrayOf<T> new_array(Sizes... sizes) {
+  const std::size_t bytes = (sizeof(T) * ... * std::size_t(sizes));
+  const std::vector<Index> shape{Index(sizes)...};
+  if (!is_large(bytes)) return ArrayOf<T>(shape);
+  const py::capsule owner(allocate_pages(bytes), &free_pages);
+  return ArrayOf<T>(shape, owner.get_pointer<T>(), owner);
+}
+
 template <class T>
 std::span<T> output_view(ArrayOf<T>& array) {
   return {array.mutable_data(), static_cast<std::size_t>(array.size())};
@@ -69,7 +80,9 @@ inline OutputMatrix output_matrix(Array& array) {
 
 template <class Range>
 auto to_array(const Range& values) {
-  return ArrayOf<typename Range::value_type>(std::ssize(values), values.data());
+  auto array = new_array<typename Range::value_type>(values.size());
+  std::ranges::copy(values, array.mutable_data());
+  return array;
 }
 
 template <class Body>

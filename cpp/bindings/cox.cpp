@@ -22,7 +22,7 @@ RiskSets make_risk_sets(const Array& time, const ArrayOf<bool>& event, const May
 }
 
 Array weight_at_risk(const RiskSets& sets, const MaybeArray& weights) {
-  Array sums(sets.knots());
+  Array sums = new_array(sets.knots());
   sets.sum_at_risk(vector_view(weights, sets.rows()), sets.carry(), output_view(sums));
   return sums;
 }
@@ -30,7 +30,7 @@ Array weight_at_risk(const RiskSets& sets, const MaybeArray& weights) {
 Array sum_at_risk(const RiskSets& sets, const Array& values, const Array& factor) {
   const Matrix x = matrix_view(values, sets.rows());
   const Values factors = vector_view(factor, sets.rows());
-  Array result({sets.knots(), x.columns});
+  Array result = new_array(sets.knots(), x.columns);
   const OutputMatrix out = output_matrix(result);
   without_gil([&] {
     sets.visit_sums_at_risk(x, factors, sets.carry(), [&](Index k, const double* sum) {
@@ -41,7 +41,7 @@ Array sum_at_risk(const RiskSets& sets, const Array& values, const Array& factor
 }
 
 Array sum_of_events(const RiskSets& sets, const MaybeArray& weights) {
-  Array sums(sets.knots());
+  Array sums = new_array(sets.knots());
   sets.sum_of_events(vector_view(weights, sets.rows()), output_view(sums));
   return sums;
 }
@@ -60,7 +60,7 @@ py::tuple compare_groups(const RiskSets& sets, const ArrayOf<std::int32_t>& grou
 Array jackknife_variance(const RiskSets& sets, const Array& own, const Array& exposure,
                          const Array& compensator,
                          const std::optional<ArrayOf<std::int32_t>>& units, Index unit_count) {
-  Array by_step(sets.knots() + 1);
+  Array by_step = new_array(sets.knots() + 1);
   output_view(by_step)[0] = 0.0;
   cox::jackknife_variance(sets, vector_view(own, sets.rows()), vector_view(exposure, sets.rows()),
                           vector_view(compensator, sets.knots()),
@@ -71,7 +71,7 @@ Array jackknife_variance(const RiskSets& sets, const Array& own, const Array& ex
 
 Array sum_while_at_risk(const RiskSets& sets, const Array& values) {
   const Matrix by_knot = matrix_view(values, sets.knots());
-  Array result({sets.rows(), by_knot.columns});
+  Array result = new_array(sets.rows(), by_knot.columns);
   const OutputMatrix out = output_matrix(result);
   without_gil([&] { sets.sum_while_at_risk(by_knot, sets.carry(), out); });
   return result;
@@ -99,7 +99,7 @@ using Length = Index (RiskSets::*)() const;
 
 auto vector_of(void (PartialLikelihood::*method)(Output) const, Length length) {
   return [=](const Evaluation& self) {
-    Array result((self.likelihood.risk_sets().*length)());
+    Array result = new_array((self.likelihood.risk_sets().*length)());
     (self.likelihood.*method)(output_view(result));
     return result;
   };
@@ -109,7 +109,7 @@ auto matrix_of(void (PartialLikelihood::*method)(Matrix, OutputMatrix) const, Le
   return [=](const Evaluation& self, const Array& values) {
     const RiskSets& sets = self.likelihood.risk_sets();
     const Matrix x = matrix_view(values, sets.rows());
-    Array result({(sets.*length)(), x.columns});
+    Array result = new_array((sets.*length)(), x.columns);
     const OutputMatrix out = output_matrix(result);
     without_gil([&] { (self.likelihood.*method)(x, out); });
     return result;
@@ -126,7 +126,7 @@ Array information(const Evaluation& self, const Array& values) {
 
 Array curvature(const Evaluation& self, const Array& values) {
   const Matrix vectors = matrix_view(values, any_size, self.likelihood.risk_sets().rows());
-  Array result({vectors.rows, vectors.columns});
+  Array result = new_array(vectors.rows, vectors.columns);
   const OutputMatrix out = output_matrix(result);
   without_gil([&] {
     for (Index j = 0; j < vectors.rows; ++j) {
@@ -150,7 +150,7 @@ Maximum maximise(const RiskSets& sets, Ties ties, const Array& values, const May
                  const MaybeArray& weights) {
   const Matrix x = matrix_view(values, sets.rows());
   const Values offsets = vector_view(offset, x.rows), by_row = vector_view(weights, x.rows);
-  Array hazard(sets.knots());
+  Array hazard = new_array(sets.knots());
   const Output jumps = output_view(hazard);
   const auto fit = [&] {
     PartialLikelihood likelihood(sets, ties);
@@ -193,7 +193,7 @@ py::tuple refit(const RiskSets& sets, Ties ties, const Array& values, const Mayb
 Array hazards(const RiskSets& sets, Ties ties, const Array& eta, const Array& weights) {
   const Matrix predictors = matrix_view(eta, any_size, sets.rows());
   const Matrix batch = matrix_view(weights, predictors.rows, sets.rows());
-  Array result({batch.rows, sets.knots()});
+  Array result = new_array(batch.rows, sets.knots());
   const OutputMatrix out = output_matrix(result);
   without_gil([&] {
     PartialLikelihood likelihood(sets, ties);
@@ -216,7 +216,7 @@ Codes checked_bounds(const ArrayOf<std::int32_t>& array, Index knots) {
 
 Array accumulate_steps(const Array& values, const ArrayOf<std::int32_t>& bounds) {
   const Matrix jumps = matrix_view(values);
-  Array result({jumps.rows + 1, jumps.columns});
+  Array result = new_array(jumps.rows + 1, jumps.columns);
   cox::accumulate_steps(jumps, checked_bounds(bounds, jumps.rows), output_matrix(result));
   return result;
 }
@@ -227,7 +227,7 @@ ArrayOf<Index> locate_steps(const Array& knots, const ArrayOf<std::int32_t>& bou
   const Values sorted = vector_view(knots);
   const Codes limits = checked_bounds(bounds, knots.size()), codes = vector_view(strata, at.rows);
   for (const Index code : codes) require(code >= 0 && code + 1 < bounds.size(), "unknown stratum");
-  ArrayOf<Index> result({at.rows, at.columns});
+  auto result = new_array<Index>(at.rows, at.columns);
   const MatrixOf<Index> out{result.mutable_data(), at.rows, at.columns};
   without_gil([&] { cox::locate_steps(sorted, limits, codes, at, out); });
   return result;

@@ -69,11 +69,11 @@ py::tuple sort_rows(const Array& time, const std::optional<Array>& start,
     sorted.values = to_array(sorted.view().values.first(n));
   }
   return py::make_tuple(sorted.rows, sorted.values,
-                        start ? py::object(Array(n, both.data())) : py::none());
+                        start ? py::object(to_array(Values(both).first(n))) : py::none());
 }
 
 py::object whole_levels(const Array& values) {
-  ArrayOf<std::int32_t> codes(values.size());
+  auto codes = new_array<std::int32_t>(values.size());
   const auto levels = design::whole_levels(vector_view(values), output_view(codes));
   if (!levels) return py::none();
   py::tuple labels(levels->size());
@@ -91,8 +91,8 @@ py::tuple episodes(const Array& entry, const Array& stop, const Array& event, co
   const Values events = vector_view(event, stop.size());
   const design::Episodes all(vector_view(entry, stop.size()), vector_view(stop), vector_view(cuts));
   check_count(all.count());
-  ArrayOf<Index> numbers({Index{2}, all.count()});
-  Array outcomes({Index{3}, all.count()});
+  auto numbers = new_array<Index>(2, all.count());
+  Array outcomes = new_array(3, all.count());
   const MatrixOf<Index> whole{numbers.mutable_data(), 2, all.count()};
   const OutputMatrix real = output_matrix(outcomes);
   all.each([&](Index place, Index row, Index passed, double from, double to, bool is_last) {

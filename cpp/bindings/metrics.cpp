@@ -25,7 +25,7 @@ metrics::Outcomes outcomes_view(const Array& time, const ArrayOf<bool>& event, c
 // A (2, n) array of pairs and excess, filled in by `count`.
 template <class Count>
 Array counted(Index n, Count count) {
-  Array result({Index{2}, n});
+  Array result = new_array(2, n);
   const OutputMatrix counts = output_matrix(result);
   without_gil([&] {
     std::ranges::fill(counts.flat(), 0.0);
@@ -97,19 +97,19 @@ void bind_censoring(py::module_ module) {
       }))
       .def("before_each_row",
            [](const Censoring& self) {
-             Array result(self.rows());
+             Array result = new_array(self.rows());
              self.before_each_row(output_view(result));
              return result;
            })
       .def("before",
            [](const Censoring& self, const Array& times) {
-             Array result(times.size());
+             Array result = new_array(times.size());
              self.before(vector_view(times), output_view(result));
              return result;
            })
       .def("influence",
            [](const Censoring& self, const Array& own, const Array& times, const Array& totals) {
-             Array result(self.rows());
+             Array result = new_array(self.rows());
              self.influence(vector_view(own, self.rows()), vector_view(times),
                             vector_view(totals, times.size()), output_view(result));
              return result;

@@ -7,7 +7,8 @@
 namespace riskset::bindings {
 
 struct SortedArrays {
-  explicit SortedArrays(Values unsorted) : rows(unsorted.size()), values(unsorted.size()) {
+  explicit SortedArrays(Values unsorted)
+      : rows(new_array<Index>(unsorted.size())), values(new_array(unsorted.size())) {
     pack_keys(unsorted, output_view(rows));
     rows.attr("sort")();
     unpack_keys(unsorted, view());
@@ -15,8 +16,8 @@ struct SortedArrays {
 
   // Keeps the first of the rows, one for each of `strata`, regrouped by them.
   void group_by(Codes strata) {
-    ArrayOf<Index> new_rows(strata.size());
-    Array new_values(strata.size());
+    auto new_rows = new_array<Index>(strata.size());
+    Array new_values = new_array(strata.size());
     group_by_stratum(view(), strata, {output_view(new_rows), output_view(new_values)});
     rows = new_rows, values = new_values;
   }

@@ -58,9 +58,10 @@ void RiskSets::find_late_rows(Values time, Values start) {
 }
 
 void RiskSets::sum_of_events(Values weights, Output out) const {
-  std::ranges::fill(out, 0.0);
-  for (Index i = 0; i < rows(); ++i) {
-    if (last_[i] > 0) out[last_[i] - 1] += events_[i] * (weights.empty() ? 1.0 : weights[i]);
+  double sum = 0.0;
+  for (Index i = 0, before = 0; i < rows(); before = last_[i++]) {
+    sum = sum * (last_[i] == before) + events_[i] * (weights.empty() ? 1.0 : weights[i]);
+    if (last_[i] > 0) out[last_[i] - 1] = sum;
   }
 }
 

@@ -1,9 +1,10 @@
-// Vectors that grow with the rows. As NumPy does, they ask Linux for huge pages once they are
-// large: otherwise page faults and address translation cost as much as the arithmetic.
+// Memory that grows with the rows. Once large, it is whole huge pages, where Linux offers them:
+// otherwise the faults of a first touch cost as much as the arithmetic that follows.
 #pragma once
 
-#include <cstdint>
+#include <algorithm>
 #include <memory>
+#include <new>
 #include <vector>
 
 #ifdef __linux__
@@ -11,6 +12,21 @@
 #endif
 
 namespace riskset {
+
+inline constexpr std::size_t huge_page = 2 << 20;
+
+inline bool is_large(std::size_t bytes) { return bytes >= huge_page / 2; }
+
+inline void* allocate_pages(std::size_t bytes) {
+  const std::size_t whole = (bytes + huge_page / 2) / huge_page * huge_page;  // to the nearest
+  void* memory = ::operator new(std::max(bytes, whole), std::align_val_t{huge_page});
+#ifdef MADV_HUGEPAGE
+  madvise(memory, whole, MADV_HUGEPAGE);
+#endif
+  return memory;
+}
+
+inline void free_pages(void* memory) { ::operator delete(memory, std::align_val_t{huge_page}); }
 
 template <class T>
 struct HugePageAllocator {
@@ -22,17 +38,13 @@ struct HugePageAllocator {
   bool operator==(const HugePageAllocator&) const = default;
 
   T* allocate(std::size_t count) {
-    T* memory = std::allocator<T>().allocate(count);
-#ifdef MADV_HUGEPAGE
-    constexpr std::uintptr_t page = 4096, large = 3 << 20;
-    if (count * sizeof(T) >= large) {
-      const auto start = (reinterpret_cast<std::uintptr_t>(memory) + page - 1) / page * page;
-      madvise(reinterpret_cast<void*>(start), count * sizeof(T) - page, MADV_HUGEPAGE);
-    }
-#endif
-    return memory;
+    if (is_large(count * sizeof(T))) return static_cast<T*>(allocate_pages(count * sizeof(T)));
+    return std::allocator<T>().allocate(count);
   }
-  void deallocate(T* memory, std::size_t count) { std::allocator<T>().deallocate(memory, count); }
+  void deallocate(T* memory, std::size_t count) {
+    is_large(count * sizeof(T)) ? free_pages(memory)
+                                : std::allocator<T>().deallocate(memory, count);
+  }
 };
 
 template <class T>

@@ -11,6 +11,7 @@
 #include <numeric>
 #include <vector>
 
+#include "support/buffer.hpp"
 #include "support/types.hpp"
 
 namespace riskset {
@@ -60,8 +61,11 @@ inline void group_by_stratum(Sorted sorted, Codes strata, Sorted grouped) {
   std::vector<Index> next(std::size_t(std::ranges::max(strata)) + 2);
   for (const std::size_t stratum : strata) ++next[stratum + 1];
   std::partial_sum(next.begin(), next.end(), next.begin());
-  for (Index i = 0; i < std::ssize(strata); ++i) {
-    const Index place = next[strata[sorted.rows[i]]]++;
+  // Looked up first, in a loop of their own whose cache misses overlap.
+  Buffer<std::int32_t> keys(strata.size());
+  for (Index i = 0; i < std::ssize(keys); ++i) keys[i] = strata[sorted.rows[i]];
+  for (Index i = 0; i < std::ssize(keys); ++i) {
+    const Index place = next[keys[i]]++;
     grouped.rows[place] = sorted.rows[i];
     grouped.values[place] = sorted.values[i];
   }
