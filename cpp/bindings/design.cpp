@@ -29,14 +29,14 @@ std::vector<Index> not_finite(const StridedArrays& arrays, Index rows) {
   return found;
 }
 
-void scatter(const StridedArrays& arrays, const ArrayOf<Index>& targets,
-             const ArrayOf<Index>& places, Array x) {
+void scatter(const StridedArrays& arrays, Index length, const ArrayOf<Index>& targets,
+             const ArrayOf<Index>& rows, Array x) {
   const Matrix shape = matrix_view(x);
-  const auto columns = column_views(arrays, places.size());
+  const auto columns = column_views(arrays, length);
   const auto to_columns = bounded_view(targets, std::ssize(arrays), 0, shape.columns);
-  const auto to_rows = bounded_view(places, any_size, -1, shape.rows);
+  const auto from_rows = bounded_view(rows, shape.rows, 0, length);
   const OutputMatrix out = output_matrix(x);
-  without_gil([&] { design::scatter(columns, to_columns, to_rows, out); });
+  without_gil([&] { design::scatter(columns, length, to_columns, from_rows, out); });
 }
 
 Array centre(Array x, const std::optional<Array>& weights) {
@@ -109,7 +109,8 @@ py::tuple episodes(const Array& entry, const Array& stop, const Array& event, co
 
 void bind_design(py::module_ module) {
   module.def("not_finite", &not_finite);
-  module.def("scatter", &scatter, "columns"_a, "targets"_a, "places"_a, "x"_a.noconvert());
+  module.def("scatter", &scatter, "columns"_a, "length"_a, "targets"_a, "rows"_a,
+             "x"_a.noconvert());
   module.def("centre", &centre, "x"_a.noconvert(), "weights"_a);
   module.def("ascending", &ascending);
   module.def("sort_rows", &sort_rows);

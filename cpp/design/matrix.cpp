@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "support/buffer.hpp"
 #include "support/dispatch.hpp"
 
 namespace riskset::design {
@@ -19,13 +20,15 @@ bool is_finite(Column column, Index rows) {
 }
 
 // Tiles keep both the columns being read and the rows being written in cache.
-void scatter(std::span<const Column> columns, std::span<const Index> targets,
-             std::span<const Index> places, OutputMatrix out) {
+void scatter(std::span<const Column> columns, Index length, std::span<const Index> targets,
+             std::span<const Index> rows, OutputMatrix out) {
   constexpr Index tile_columns = 32;
-  const Index rows = std::ssize(places), width = std::ssize(columns);
+  const Index width = std::ssize(columns);
+  Buffer<Index> places(length, -1);
+  for (Index k = 0; k < std::ssize(rows); ++k) places[rows[k]] = k;
   for (Index first = 0; first < width; first += tile_columns) {
     const Index last = std::min(first + tile_columns, width);
-    for (Index i = 0; i < rows; ++i) {
+    for (Index i = 0; i < length; ++i) {
       if (places[i] < 0) continue;
       double* row = out.row(places[i]);
       for (Index j = first; j < last; ++j) row[targets[j]] = columns[j][i];

@@ -20,9 +20,9 @@ struct Column {
 
 bool is_finite(Column column, Index rows);
 
-// out(places[i], targets[j]) = columns[j][i], for the rows whose place is not negative.
-void scatter(std::span<const Column> columns, std::span<const Index> targets,
-             std::span<const Index> places, OutputMatrix out);
+// out(k, targets[j]) = columns[j][rows[k]], for distinct `rows` below the columns' `length`.
+void scatter(std::span<const Column> columns, Index length, std::span<const Index> targets,
+             std::span<const Index> rows, OutputMatrix out);
 
 // Subtracts each column's weighted mean, which it writes to `centres`. As in R, a column that
 // holds nothing but −1, 0 and 1 has the centre 0. `weights` may be empty.

@@ -1,7 +1,7 @@
 """One BLAS thread while riskset computes, so that results do not depend on the machine's cores."""
 
 import os
-from contextlib import ContextDecorator, nullcontext
+from contextlib import ContextDecorator
 from functools import cache
 from threading import Lock, get_ident
 from typing import Any
@@ -11,8 +11,17 @@ from threadpoolctl import ThreadpoolController
 
 
 @cache
-def _blas_libraries() -> Any:
+def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def _turn() -> Any:
+    """threadpoolctl heeds only the thread that last set a limit, until that thread leaves a `with`.
+
+    This is one on no libraries: a limit on any would first gather all their details.
+    """
+    return _blas().select(user_api=[]).limit()
 
 
 class _SharedLimit:
@@ -23,7 +32,7 @@ class _SharedLimit:
 
     def reset(self) -> None:
         self.lock, self.depths = Lock(), dict[int, int]()
-        self.limiter: Any = None
+        self.originals: list[int] = []
 
 
 _limit = _SharedLimit()
@@ -37,7 +46,11 @@ class one_blas_thread(ContextDecorator):
     def __enter__(self) -> None:
         with _limit.lock:
             if not _limit.depths:
-                _limit.limiter = _blas_libraries().limit(limits=1)
+                _limit.originals = [
+                    library.get_num_threads() for library in _blas().lib_controllers
+                ]
+                for library in _blas().lib_controllers:
+                    library.set_num_threads(1)
             _limit.depths[get_ident()] = _limit.depths.get(get_ident(), 0) + 1
 
     def __exit__(self, *_: object) -> None:
@@ -45,11 +58,9 @@ class one_blas_thread(ContextDecorator):
             if depth := _limit.depths.pop(get_ident(), 1) - 1:
                 _limit.depths[get_ident()] = depth
                 return
-            # threadpoolctl heeds only the thread that last set a limit, until that thread leaves a
-            # `with`. So each leaves one, and the last one's restores the original.
-            with (
-                _blas_libraries().limit(limits=1)
-                if _limit.depths
-                else _limit.limiter or nullcontext()
-            ):
-                pass
+            with _turn():
+                if not _limit.depths:
+                    for library, count in zip(
+                        _blas().lib_controllers, _limit.originals, strict=False
+                    ):
+                        library.set_num_threads(count)

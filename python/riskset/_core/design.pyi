@@ -7,7 +7,9 @@ from riskset.arrays import Codes, Flags, Floats, Indices
 def not_finite(columns: Sequence[Floats], rows: int, /) -> list[int]:
     """The places in `columns` of those that hold a NaN or an infinity."""
 
-def scatter(columns: Sequence[Floats], targets: Indices, places: Indices, x: Floats) -> None: ...
+def scatter(
+    columns: Sequence[Floats], length: int, targets: Indices, rows: Indices, x: Floats
+) -> None: ...
 def centre(x: Floats, weights: Floats | None) -> Floats: ...
 def ascending(values: Floats, /) -> tuple[Indices, Floats]:
     """The stable order of `values`, and the values in that order."""

@@ -6,7 +6,6 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from riskset.arrays import Covariates, Flags, Floats, Indices, Sample
@@ -140,7 +139,7 @@ class Design:
         variables = read_variables(scope, model, model.predictors)
         named = ((model.variables[number].text, value) for number, value in variables.items())
         complete, _ = find_missing(scope, named)
-        covariates = self._covariates(scope, variables, complete, np.flatnonzero(complete))
+        covariates = self._covariates(scope, variables, complete, complete.nonzero()[0])
         return NewRows(covariates, complete, scope.columns.frame.index.view())
 
     def _covariates(

@@ -75,9 +75,7 @@ def design_matrix(
         else:
             _fill(model, term, variables, rows, x[:, first : first + width])
         first += width
-    places = np.full(n_rows, -1)
-    places[rows] = np.arange(len(rows))
-    kernels.scatter(plain, np.array(targets, np.intp), places, x)
+    kernels.scatter(plain, n_rows, np.array(targets, np.intp), rows, x)
     return x
 
 

@@ -47,21 +47,25 @@ class Baseline:
     @classmethod
     def on(cls, sample: Sample, sets: cox.RiskSets, jumps: Floats, n_strata: int = 1) -> Self:
         """`jumps` at the knots of `sets`, which are the risk sets of `sample`."""
-        knot_rows, row_bounds = sets.knot_rows, np.array([0, len(sample)])
-        if sample.strata is not None:
+        knot_rows = sets.knot_rows
+        if sample.strata is None:
+            row_bounds, horizons = np.array([0, len(sample)], np.int32), sample.time[-1:].copy()
+        else:
             codes = np.arange(max(n_strata, int(sample.strata[-1]) + 1) + 1, dtype=np.int32)
-            row_bounds = sample.strata.searchsorted(codes)
-        occupied = row_bounds[1:] > row_bounds[:-1]
-        origins = np.zeros(len(occupied))
+            row_bounds = sample.strata.searchsorted(codes).astype(np.int32)
+            ends = sample.time[row_bounds[1:] - 1]
+            horizons = np.where(row_bounds[1:] > row_bounds[:-1], ends, -np.inf)
+        origins = np.zeros(len(horizons))
         if sample.start is not None:
+            occupied = horizons > -np.inf
             origins[occupied] = np.minimum.reduceat(sample.start, row_bounds[:-1][occupied])
         return cls(
             times=sample.time.take(knot_rows),
             jumps=jumps,
             events=sets.sum_of_events(sample.weights),
-            bounds=knot_rows.searchsorted(row_bounds.astype(np.int32)).astype(np.int32),
+            bounds=knot_rows.searchsorted(row_bounds).astype(np.int32),
             origins=origins,
-            horizons=np.where(occupied, sample.time[row_bounds[1:] - 1], -np.inf),
+            horizons=horizons,
         )
 
     def of_stratum(self, stratum: int) -> "Baseline":

@@ -34,13 +34,13 @@ def chi_square_table(tests: Mapping[str, ChiSquare]) -> pd.DataFrame:
 
 def generalised_inverse(matrix: Floats) -> Floats:
     """Of a symmetric matrix, with its rank judged after scaling, so that units do not matter."""
+    factor, failure = dpotrf(matrix)
+    if len(matrix) and not failure and (factor.diagonal() ** 2 / matrix.diagonal()).min() > 1e-8:
+        root = dtrtri(factor)[0]
+        return root @ root.T  # type: ignore[no-any-return]
     scale = np.sqrt(np.maximum(matrix.diagonal(), 0))
     scale[scale == 0] = 1
     scales = scale[:, None] * scale
-    factor, failure = dpotrf(matrix / scales)
-    if len(matrix) and not failure and factor.diagonal().min() > 1e-4:
-        root = dtrtri(factor)[0]
-        return root @ root.T / scales  # type: ignore[no-any-return]
     values, vectors = np.linalg.eigh(matrix / scales)
     kept = values > 1e-14 * values.max(initial=0)
     root = vectors[:, kept] / np.sqrt(values[kept])
