@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "support/blas.hpp"
+#include "support/buffer.hpp"
 #include "support/vector_math.hpp"
 
 namespace riskset::penalized {
@@ -17,7 +18,7 @@ class GrowingSquare {
   void reserve(Index side) {
     if (side <= stride_) return;
     const Index stride = (side + side / 4) / 16 * 16 + 24;  // odd in cache lines, against conflicts
-    std::vector<double> values(stride * stride);
+    Buffer<double> values(stride * stride);
     for (Index i = 0; i < stride_; ++i) std::copy_n(row(i), stride_, &values[i * stride]);
     values_.swap(values);
     stride_ = stride;
@@ -26,7 +27,7 @@ class GrowingSquare {
   const double* row(Index i) const { return values_.data() + i * stride_; }
 
  private:
-  std::vector<double> values_;
+  Buffer<double> values_;
   Index stride_ = 0;
 };
 

@@ -46,7 +46,7 @@ class DenseQuadratic {
   std::optional<cox::PartialLikelihood> frozen_;
   double unit_ = 1.0, damping_ = 0.0;
   std::vector<Index> gathered_;
-  std::vector<double> rows_, square_;
+  Buffer<double> rows_, square_;
 
   GrowingSquare hessian_;
   UpdatableCholesky factor_;  // of H among `active_`

@@ -221,7 +221,11 @@ class Rows:
     @property
     def index(self) -> "pd.Index[Any]":
         index = self.scope.columns.frame.index
-        return index if isinstance(index, pd.RangeIndex) and self._is_whole else index[self.kept]
+        return (
+            index.view()
+            if isinstance(index, pd.RangeIndex) and self._is_whole
+            else index[self.kept]
+        )
 
 
 def read_outcomes(formula: str, data: Any, weights: Any) -> tuple[Sample, Indices]:

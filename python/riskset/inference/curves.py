@@ -237,7 +237,8 @@ class ScaledCurves(Curves):
         means = self._area(known)
         if not extend:
             return np.where(self.beyond(times), np.nan, means)
-        tail = np.maximum(times - known, 0)
+        if not np.count_nonzero(tail := np.maximum(times - known, 0)):
+            return means
         with np.errstate(invalid="ignore"):
             tail = np.nan_to_num(tail * exprel(-self._tail_hazard() * tail))
         return means + np.exp(-self.held_cumhaz(known)) * tail  # type: ignore[no-any-return]

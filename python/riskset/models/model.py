@@ -180,7 +180,7 @@ class Model(Saveable):
         sample = frame.sample
         order = sample.in_input_order(np.arange(len(sample)))
         rows = Covariates(x=sample.x, offset=sample.offset, strata=sample.strata).take(order)
-        return NewRows(covariates=rows, complete=np.ones(len(rows), bool), index=frame.index)
+        return NewRows(covariates=rows, complete=np.ones(len(rows), bool), index=frame.index.view())
 
     def _typical_rows(self) -> NewRows:
         """At the design's centre, in each stratum: mean covariates, and reference levels."""

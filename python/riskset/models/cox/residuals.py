@@ -69,7 +69,9 @@ def table(frame: ModelFrame, estimate: CoxEstimate, kind: str, weighted: bool | 
         if weighted:
             values *= weights
         if kind != "partial":
-            return pd.Series(sample.in_input_order(values), frame.index, name=kind, copy=False)
+            return pd.Series(
+                sample.in_input_order(values), frame.index.view(), name=kind, copy=False
+            )
         names = tuple(frame.design.terms)
         parts = [sample.x[:, span] @ coef[span] for span in frame.design.terms.values()]
         values = (values + np.reshape(parts, (len(names), len(sample)))).T
@@ -83,4 +85,6 @@ def table(frame: ModelFrame, estimate: CoxEstimate, kind: str, weighted: bool | 
                 scale = np.sqrt(covariance.diagonal())
                 covariance = covariance / np.where(scale > 0, scale, np.nan)
             values = values @ covariance
-    return pd.DataFrame(sample.in_input_order(values), frame.index, index_of(names), copy=False)
+    return pd.DataFrame(
+        sample.in_input_order(values), frame.index.view(), index_of(names), copy=False
+    )

@@ -104,7 +104,7 @@ class ExtendedHazardFit(Fit):
             values = sample.event - values
         if type == "deviance":
             values = deviance_residuals(sample.event, values)
-        return pd.Series(sample.in_input_order(values), frame.index, name=type)
+        return pd.Series(sample.in_input_order(values), frame.index.view(), name=type)
 
     def basehaz(self) -> pd.DataFrame:
         """The cumulative (`hazard`) and smoothed (`rate`) baseline, at the events' mean of x."""
