@@ -9,6 +9,9 @@ namespace {
 
 constexpr int most_iterations = 100;
 constexpr int most_halvings = 40;
+// Small problems gain little by secant steps, and are the ones that separate, which Newton's steps
+// show more cleanly.
+constexpr Index fewest_columns_to_coast = 8, fewest_rows_to_coast = 2000;
 constexpr double longest_first_move = 5.0;  // in eta, by one coefficient; later ones may double it
 constexpr double aliasing_tolerance = 1.8e-12;  // machine epsilon to the power 3/4, as in R
 
@@ -196,6 +199,7 @@ NewtonFit maximise(PartialLikelihood& likelihood, Matrix x, Values offset, Value
 
   std::vector<double> step, scales(p);
   OrderedCholesky cholesky(p);
+  const bool may_coast = p >= fewest_columns_to_coast || x.rows >= fewest_rows_to_coast;
   double previous_gain = INFINITY;
   for (int iteration = 0; iteration < most_iterations; ++iteration) {
     likelihood.information(x, information, scales);
@@ -220,7 +224,7 @@ NewtonFit maximise(PartialLikelihood& likelihood, Matrix x, Values offset, Value
       return fit;
     }
 
-    const bool coasting = gain > 1e4 * negligible_gain;
+    const bool coasting = may_coast && gain > 1e4 * negligible_gain;
     previous_gain = coasting ? INFINITY : gain;
     if (!(coasting ? ascent.coast(step, gain, goal, cholesky) : ascent.advance(step))) return fit;
     fit.coef = ascent.coef;

@@ -76,6 +76,17 @@ def test_a_contrast_bridges_only_a_few_curves_that_end_early():
     assert many.contrast("arm", times=1)["estimate"].isna().all()
 
 
+@pytest.mark.parametrize("what", ["survival", "rmst"])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_contrast_before_any_event_has_no_p_value(what, seed):
+    rng = np.random.default_rng(seed)
+    data = {"time": 2 + rng.random(300), "x": rng.normal(size=300), "arm": np.arange(300) % 2}
+    fit = rs.coxph("Surv(time) ~ x + arm", data, weights=rng.random(300))
+    table = fit.contrast("arm", what, times=[0.7, 1.3])
+    assert (table["difference"] == 0).all()
+    assert table["p"].isna().all()
+
+
 def test_a_contrast_follows_the_formulas_reference():
     fit = rs.coxph('Surv(time, status) ~ age + relevel(arm, "c")', patients())
     assert fit.contrast("arm", times=1)["level"].tolist() == ["c", "a", "b"]

@@ -46,6 +46,14 @@ def test_anova_refusals(other, message):
         rs.anova(cox("age"), other())
 
 
+def test_a_robust_anova_does_not_test_an_infinite_coefficient():
+    data = DATA.assign(spared=(DATA["status"] == 0) & (DATA["id"] % 2 == 0))
+    with pytest.warns(rs.RisksetWarning, match="Infinite"):
+        large = cox("count + spared + cluster(id)", data)
+    assert large.anova()["p"].isna().tolist() == [True, False, True]
+    assert rs.anova(cox("count + cluster(id)", data), large)["p"].isna().all()
+
+
 def test_a_difference_of_levels_is_the_coefficient_under_another_reference():
     fit, expected = cox("age + arm"), cox('age + relevel(arm, "b")').summary().table.iloc[2]
     for given in ({"armc": 1, "armb": -1}, [0, -1, 1], {"c against b": {"armc": 1, "armb": -1}}):

@@ -27,6 +27,13 @@ def test_a_curve_at_0_claims_no_certainty():
     np.testing.assert_allclose(table["se"], [0, 0.25, np.nan, np.nan])
 
 
+def test_an_incidence_at_1_claims_no_certainty():
+    data = {"time": range(1, 8), "cause": [1, 0, 1, 1, 0, 1, 1]}
+    table = rs.survfit("Surv(time, factor(cause)) ~ 1", data).summary().table
+    assert table["estimate"].iloc[-1] == pytest.approx(1)
+    assert table[["se", "lower", "upper"]].isna().sum().tolist() == [1, 1, 1]
+
+
 def test_nelson_aalen():
     found = uncensored(4).confint("cumhaz", times=2).iloc[0]
     assert [found["estimate"], found["se"] ** 2] == pytest.approx([1 / 4 + 1 / 3, 1 / 16 + 1 / 9])

@@ -103,4 +103,7 @@ def standardise(
 
     averages = share_limits(means, np.sqrt(variance), times if what == "rmst" else 1.0, z)
     gaps, se = means - means[0], np.sqrt(gap_variance)
+    # Before any event, the ratio of two rounding errors would make a p-value.
+    is_rounding = np.maximum(np.abs(gaps), se) < 1e-11 * np.abs(means)
+    gaps[is_rounding] = se[is_rounding] = 0
     return averages, Intervals(gaps, se, gaps - z * se, gaps + z * se)

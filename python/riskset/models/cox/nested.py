@@ -12,6 +12,7 @@ from riskset.arrays import Floats, Sample
 from riskset.errors import RisksetError
 from riskset.formula import ModelFrame
 from riskset.formula.syntax import parse
+from riskset.inference.coefficients import Status
 from riskset.inference.noise import sum_by
 from riskset.inference.quadratic import (
     ChiSquare,
@@ -35,6 +36,10 @@ def _table(labels: list[str], logliks: list[float], tests: list[ChiSquare]) -> p
 def _wald(
     sample: Sample, estimate: CoxEstimate, contrast: Floats, null: Floats | float
 ) -> ChiSquare:
+    # The sandwich stays small as a coefficient runs to infinity, so any such test would reject.
+    sizes = np.abs(contrast) / np.abs(contrast).max(axis=0, initial=1e-300)
+    if (sizes[estimate.status[estimate.columns] == Status.INFINITE] > 1e-8).any():
+        return ChiSquare(np.nan, contrast.shape[1])
     influence = estimate.influence(sample) @ contrast
     away = (estimate.hazards.coef[estimate.columns] - null) @ contrast
     return ChiSquare(quadratic_form(away, influence.T @ influence), contrast.shape[1])

@@ -59,9 +59,9 @@ class _IncidenceSpread(Spread):
         first, second, both = (
             s.noise.baseline_variance for s in (self.first, self.second, self.both)
         )
-        return np.asarray(
-            np.maximum(a * a * first + a * b * (both - first - second) + b * b * second, 0)
-        )
+        variance = a * a * first + a * b * (both - first - second) + b * b * second
+        # An incidence that has reached 1 has no standard error, like a curve that has reached 0.
+        return np.where(cumhaz < 30, np.maximum(variance, 0), np.nan)
 
     def variance(self, rows: Covariates, times: Floats) -> Floats:
         return self.by_step[self.baseline.locate(rows.strata, times)]
