@@ -28,6 +28,8 @@ def test_editing_a_result_changes_no_later_one(name):
     before = edited.to_csv(), edited.columns.name
     edited.index.name = edited.columns.name = "edited"
     edited.loc[:, edited.dtypes == "float64"] = -1.0
+    if edited.columns.dtype == object:  # pandas 2, which lets a label be overwritten
+        edited.columns.values[0] = "edited"
     again = RESULTS[name]()
     assert (again.to_csv(), again.columns.name) == before
     assert LUNG.index.name is None

@@ -51,9 +51,12 @@ py::tuple compare_groups(const RiskSets& sets, const ArrayOf<std::int32_t>& grou
   Array observed(count), expected(count), covariance({count, count});
   for (Array* sums : {&observed, &expected, &covariance})
     std::ranges::fill(output_view(*sums), 0.0);
-  cox::compare_groups(sets, bounded_view(groups, sets.rows(), 0, count),
-                      vector_view(weights, sets.rows()), vector_view(knot_weights, sets.knots()),
-                      output_view(observed), output_view(expected), output_matrix(covariance));
+  const Codes codes = bounded_view(groups, sets.rows(), 0, count);
+  const Values by_row = vector_view(weights, sets.rows());
+  const Values by_knot = vector_view(knot_weights, sets.knots());
+  const Output seen = output_view(observed), due = output_view(expected);
+  const OutputMatrix spread = output_matrix(covariance);
+  without_gil([&] { cox::compare_groups(sets, codes, by_row, by_knot, seen, due, spread); });
   return py::make_tuple(observed, expected, covariance);
 }
 
@@ -61,11 +64,15 @@ Array jackknife_variance(const RiskSets& sets, const Array& own, const Array& ex
                          const Array& compensator,
                          const std::optional<ArrayOf<std::int32_t>>& units, Index unit_count) {
   Array by_step = new_array(sets.knots() + 1);
-  output_view(by_step)[0] = 0.0;
-  cox::jackknife_variance(sets, vector_view(own, sets.rows()), vector_view(exposure, sets.rows()),
-                          vector_view(compensator, sets.knots()),
-                          units ? bounded_view(*units, sets.rows(), 0, unit_count) : Codes{},
-                          unit_count, output_view(by_step).subspan(1));
+  const Output out = output_view(by_step);
+  const Values at_event = vector_view(own, sets.rows()),
+               by_row = vector_view(exposure, sets.rows());
+  const Values by_knot = vector_view(compensator, sets.knots());
+  const Codes codes = units ? bounded_view(*units, sets.rows(), 0, unit_count) : Codes{};
+  out[0] = 0.0;
+  without_gil([&] {
+    cox::jackknife_variance(sets, at_event, by_row, by_knot, codes, unit_count, out.subspan(1));
+  });
   return by_step;
 }
 

@@ -6,7 +6,7 @@ namespace riskset::cox {
 
 // R_g changes only where one of its rows enters or leaves. So Σ_k c_k·R_g·R_h is the sum, over
 // those rows, of what the running Σ c_k·R_h gains while they are at risk; likewise for expected_g.
-// Whole weights make the numbers at risk exact, although they are subtracted.
+// Whole weights keep the numbers at risk exact up to 2^53, although they are subtracted.
 void compare_groups(const RiskSets& sets, Codes groups, Values weights, Values knot_weights,
                     Output observed, Output expected, OutputMatrix covariance) {
   const Index count = covariance.rows;

@@ -28,7 +28,8 @@ RiskSets::RiskSets(Values time, Flags event, Values start, Codes strata)
       if (next < end && !(time[next] > time[i])) throw std::invalid_argument("times are unsorted");
       if (deaths > 1) ties_.push_back({k, i, next});
       knot_rows_[k] = i;  // kept only if there are deaths, without a branch that would often miss
-      last_[i] = k += deaths > 0;
+      k += deaths > 0;
+      last_[i] = k;
       for (std::int32_t row = i + 1; row < next; ++row) last_[row] = k;
     }
     ends_.push_back({end, k});

@@ -50,11 +50,13 @@ class Parts {
       Cell forwards = take(wholes_[b]), backwards;
       for (Index k = begin; k < end; ++k) tails_[k] = forwards += tails_[k];
       for (Index k = end - 1; k >= begin; --k) {
-        (take(tails_[k]) += backwards += take(heads_[k])).store(out.row(k) + from);
+        backwards += take(heads_[k]);
+        (take(tails_[k]) += backwards).store(out.row(k) + from);
       }
     }
     for (const Span span : spans) {
-      for (Index k = span.first; k < span.last && is_short(span); ++k) {
+      if (!is_short(span)) continue;
+      for (Index k = span.first; k < span.last; ++k) {
         (Cell::load(out.row(k) + from) += value(span)).store(out.row(k) + from);
       }
     }

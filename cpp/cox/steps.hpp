@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 
 #include "support/search.hpp"
 
@@ -12,11 +13,11 @@ namespace riskset::cox {
 inline void accumulate_steps(Matrix jumps, Codes bounds, OutputMatrix out) {
   std::fill_n(out.row(0), out.columns, 0.0);
   for (Index s = 0; s + 1 < std::ssize(bounds); ++s) {
-    double sum = 0.0;  // a single column's sum can stay in a register
-    for (Index k = bounds[s]; k < bounds[s + 1] && out.columns == 1; ++k) {
-      out.data[k + 1] = sum += jumps.data[k];
+    if (out.columns == 1) {  // the sum can stay in a register
+      std::partial_sum(jumps.row(bounds[s]), jumps.row(bounds[s + 1]), out.row(bounds[s] + 1));
+      continue;
     }
-    for (Index k = bounds[s]; k < bounds[s + 1] && out.columns > 1; ++k) {
+    for (Index k = bounds[s]; k < bounds[s + 1]; ++k) {
       const double* before = out.row(k == bounds[s] ? 0 : k);
       for (Index j = 0; j < out.columns; ++j) out(k + 1, j) = before[j] + jumps(k, j);
     }

@@ -48,7 +48,7 @@ void centre(OutputMatrix x, Values weights, Output centres) {
 #pragma omp simd
       for (Index j = 0; j < width; ++j) {
         sums[j] += weight * row[j];
-        other[j] += (row[j] != 0) & (row[j] * row[j] != 1) ? 1.0 : 0.0;
+        other[j] += ((row[j] != 0) & (row[j] * row[j] != 1)) ? 1.0 : 0.0;
       }
     }
     for (Index j = 0; j < width; ++j) sums[j] = other[j] > 0 ? sums[j] / total : 0.0;

@@ -35,7 +35,7 @@ void sum_squared_errors(Matrix survival, std::span<const Index> ended, Values we
 bool holds_survival(Matrix survival) {
   constexpr double slack = 1e-6;
   const auto is_wrong = [](double value, double before) {
-    return (value >= -slack) & (value <= 1 + slack) & (value - before <= slack) ? 0.0 : 1.0;
+    return ((value >= -slack) & (value <= 1 + slack) & (value - before <= slack)) ? 0.0 : 1.0;
   };
   return vectorised([&] {
     double wrong = 0.0;

@@ -33,7 +33,7 @@ class SignTree {
   // Adds `weights` at `rank`, and returns what lay below it less what lay above.
   Pair add(Index rank, Pair weights) {
     static constexpr double signs[15] = {-1, -1, -1, -1, -1, -1, -1, 0, 1, 1, 1, 1, 1, 1, 1};
-    const auto [first, second] = weights;
+    const double first = weights[0], second = weights[1];
     total_[0] += first;
     total_[1] += second;
     Pair sums{};

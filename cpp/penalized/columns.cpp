@@ -90,8 +90,8 @@ void combine(Matrix columns, Members members, Values coef, Output out) {
       waiting[held] = columns.row(members[m]);
       factors[held] = coef[m];
       if (++held < 4) continue;
-      const auto [a, b, c, d] = waiting;
-      const auto [fa, fb, fc, fd] = factors;
+      const double *a = waiting[0], *b = waiting[1], *c = waiting[2], *d = waiting[3];
+      const double fa = factors[0], fb = factors[1], fc = factors[2], fd = factors[3];
       double* sum = out.data();
 #pragma omp simd
       for (Index i = 0; i < n; ++i) sum[i] += fa * a[i] + fb * b[i] + fc * c[i] + fd * d[i];

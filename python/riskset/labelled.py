@@ -16,17 +16,12 @@ def _index(labels: tuple[str, ...], name: str | None) -> "pd.Index[str]":
 
 
 def index_of(labels: tuple[str, ...], name: str | None = None) -> "pd.Index[str]":
-    """A view, so that renaming it in one result leaves the others alone."""
-    return _index(labels, name).view()
-
-
-@lru_cache(maxsize=16)
-def _categories(labels: tuple[str, ...]) -> Any:
-    return pd.CategoricalDtype(list(labels))
+    """A copy, so that renaming anything in one result leaves the others alone."""
+    return _index(labels, name).copy(deep=True)
 
 
 def categorical_of(codes: Codes, labels: tuple[str, ...]) -> "pd.Categorical[Any]":
-    return pd.Categorical.from_codes(codes, dtype=_categories(labels), validate=False)
+    return pd.Categorical.from_codes(codes, index_of(labels), validate=False)
 
 
 def table_of(columns: Mapping[str, Any], index: "pd.Index[Any] | None" = None) -> pd.DataFrame:
@@ -40,5 +35,8 @@ def table_of(columns: Mapping[str, Any], index: "pd.Index[Any] | None" = None) -
             others.append(place)
     table = pd.DataFrame(block.T, index, index_of(tuple(columns)), copy=False)
     for place in others:
-        table.isetitem(place, arrays[place])
+        values = arrays[place]
+        if values.dtype == object:  # or pandas would guess at another kind
+            values = pd.Series(values, table.index, object)
+        table.isetitem(place, values)
     return table

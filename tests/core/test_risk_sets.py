@@ -76,13 +76,19 @@ def test_groups_are_compared_by_a_hypergeometric_table_at_each_knot(rows):
 
 @each_cohort
 @pytest.mark.parametrize("clustered", [False, True])
-def test_the_jackknife_variance_sums_each_units_squared_influence(rows, clustered):
-    rng, (knots, n) = np.random.default_rng(2), rows.at_risk.shape
-    own, exposure = rng.random(n) * rows.dies.any(axis=0), rng.random(n)
-    compensator = rng.random(knots) / rows.at_risk.sum(axis=1)
+@pytest.mark.parametrize("log_risk_range", [0, 45])
+def test_the_jackknife_variance_sums_each_units_squared_influence(rows, clustered, log_risk_range):
+    rng, n = np.random.default_rng(2), rows.at_risk.shape[1]
+    # As in a Cox model with a strong effect, the highest risks leave first.
+    exposure = np.exp(rng.normal(size=n) - log_risk_range * np.arange(n) / n)
+    totals = rows.at_risk @ exposure
+    own, compensator = 1 / totals @ rows.dies, rows.dies.sum(axis=1) / totals**2
     units = rng.integers(0, 20, n).astype(np.int32) if clustered else None
     on_jumps = rows.dies * own - rows.at_risk * np.outer(compensator, exposure)
     so_far = np.tril(rows.knot_strata[:, None] == rows.knot_strata)
     influence = so_far @ (on_jumps @ np.eye(20)[units] if clustered else on_jumps)
     found = cox.jackknife_variance(rows.sets, own, exposure, compensator, units, 20)
-    assert_allclose(found, [0, *np.square(influence).sum(axis=1)], atol=1e-9)
+    error = np.abs(found[1:] - np.square(influence).sum(axis=1))
+    assert found[0] == 0
+    # Against the model-based variance. Doubled precision leaves 2^-106 · e^45 = 4e-13 a row.
+    assert (error < 1e-10 * (so_far @ compensator)).all()

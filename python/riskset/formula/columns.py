@@ -149,7 +149,7 @@ class Columns:
             frame = frame.take([self._places[name] for name in read], axis=1)
         block = frame.to_numpy().T
         # Among floats, a long ID would lose its last digits.
-        if len(plain) == 1 or not np.count_nonzero(np.abs(block) >= 2**53):
+        if len(plain) == 1 or not np.count_nonzero(np.abs(block) >= np.float64(2**53)):
             self._read.update(zip(read, map(Numbers, block), strict=True))
 
     def rows(self, chosen: Flags) -> str:

@@ -94,5 +94,5 @@ def split(
     table = table.take(rows)
     table.index = pd.RangeIndex(len(rows))
     result = pd.concat([table, pd.DataFrame(dict(added), copy=False)], axis=1)
-    result.attrs = table.attrs
+    result.attrs, result.columns.name = table.attrs, table.columns.name
     return result

@@ -101,7 +101,7 @@ def _events(scope: Scope, operand: Operand) -> Floats:
     pinned = scope.columns.frame.attrs.get(PINNED, {}).get(EVENT_CODE)
     code = scope.learn(EVENT_CODE, lambda: pinned or (2 if highest == 2 else 1))
     events = codes if code == 1 else codes - 1
-    others = events[(events != 0) ^ (events == 1)]
+    others = events[(events != 0) & (events != 1)]
     if len(others) and not np.isnan(others).all():
         found = np.unique(codes[~np.isnan(codes)]).tolist()
         if not scope.is_training:

@@ -29,8 +29,8 @@ def blocks(rows: int, cells_per_row: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, rows, size))
 
 
-def exp_minus(values: Floats) -> Floats:
-    """e^−values, in place: on long curves, a new array costs more than the arithmetic."""
+def decay_in_place(values: Floats) -> Floats:
+    """e^−values. On long curves, a new array costs more than the arithmetic."""
     return np.exp(np.negative(values, out=values), out=values)
 
 
@@ -129,7 +129,7 @@ class Curves(ABC):
         return values
 
     def survival(self, times: Floats, extend: bool = False) -> Floats:
-        return exp_minus(self.cumhaz(times, extend))
+        return decay_in_place(self.cumhaz(times, extend))
 
     def failure(self, times: Floats, extend: bool = False) -> Floats:
         return -np.expm1(-self.cumhaz(times, extend))
@@ -262,7 +262,7 @@ class ScaledCurves(Curves):
             nodes, places = np.unique(within[members], return_inverse=True)
             is_few = len(nodes) <= len(_NODES)
             risks = np.exp(panel + (nodes if is_few else _NODES))
-            areas = baseline.accumulate(exp_minus(levels * risks) * widths)
+            areas = baseline.accumulate(decay_in_place(levels * risks) * widths)
             if is_few:
                 result[members] += areas[steps[members], places[:, None]]
                 continue

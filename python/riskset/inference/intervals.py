@@ -7,7 +7,7 @@ import numpy as np
 from riskset.arrays import Covariates, Floats
 from riskset.inference.bands import band_reach, skewed_reach
 from riskset.inference.coefficients import critical_value
-from riskset.inference.curves import Curves, blocks, durations, exp_minus, first_crossing
+from riskset.inference.curves import Curves, blocks, decay_in_place, durations, first_crossing
 from riskset.inference.spread import Spread
 
 TRANSFORMS = ("log-log", "log", "plain")
@@ -26,14 +26,14 @@ def survival_limits(
     cumhaz: Floats, se: Floats, below: Floats | float, above: Floats | float, transform: str
 ) -> Intervals:
     """`se` is that of `cumhaz`. Survival's limits lie `below` and `above` standard errors away."""
-    survival = exp_minus(cumhaz.copy())
+    survival = decay_in_place(cumhaz.copy())
     with np.errstate(over="ignore", invalid="ignore"):
         if transform == "log-log":
             relative = se / np.where(cumhaz > 0, cumhaz, np.inf)
-            lower = exp_minus(cumhaz * exp_minus(-below * relative))
-            upper = exp_minus(cumhaz * exp_minus(above * relative))
+            lower = decay_in_place(cumhaz * decay_in_place(-below * relative))
+            upper = decay_in_place(cumhaz * decay_in_place(above * relative))
         elif transform == "log":
-            lower, upper = exp_minus(cumhaz + below * se), exp_minus(cumhaz - above * se)
+            lower, upper = decay_in_place(cumhaz + below * se), decay_in_place(cumhaz - above * se)
         else:
             lower, upper = np.maximum(survival * (1 - below * se), 0), survival * (1 + above * se)
         return Intervals(survival, survival * se, lower, np.minimum(upper, 1, out=upper))

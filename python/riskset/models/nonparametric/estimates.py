@@ -13,7 +13,7 @@ from riskset._core import cox
 from riskset.arrays import Covariates, Floats, Indices, Sample
 from riskset.inference.asymptotic import AsymptoticSpread
 from riskset.inference.baseline import Baseline, risk_sets
-from riskset.inference.curves import ScaledCurves, exp_minus
+from riskset.inference.curves import ScaledCurves, decay_in_place
 from riskset.inference.noise import IndependentNoise, InfluenceNoise, Noise
 from riskset.inference.resampling import Resampling, weights_are_counts
 from riskset.inference.spread import Spread
@@ -111,7 +111,8 @@ class Estimates:
     @cached_property
     def kaplan_meier(self) -> Baseline:
         jumps = self.nelson_aalen.events * self._per_survivor
-        np.log1p(jumps, out=jumps)[self._per_survivor == 0] = EXHAUSTED
+        np.log1p(jumps, out=jumps)
+        jumps[self._per_survivor == 0] = EXHAUSTED
         return replace(self.nelson_aalen, jumps=jumps)
 
     @cached_property
@@ -168,7 +169,7 @@ class Estimates:
         """Of the curve 1 − F for each of the causes."""
         sample, hazard, slope = self.sample, self.nelson_aalen, self._per_survivor
         before = hazard.previous_steps
-        per_event = exp_minus(self.kaplan_meier.cumhaz.take(before)) / self.at_risk
+        per_event = decay_in_place(self.kaplan_meier.cumhaz.take(before)) / self.at_risk
         on_event, own, compensator = (
             self._by_row(per_event),
             self._by_row(slope),

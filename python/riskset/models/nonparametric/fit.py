@@ -347,6 +347,15 @@ def _stacked(parts: Mapping[str | None, dict[str, Any]]) -> pd.DataFrame:
     return table_of(keys | {name: np.concatenate([t[name] for t in tables]) for name, _ in others})
 
 
+def _warn_if_exhausted_early(baseline: Baseline, labels: tuple[str, ...]) -> None:
+    early = (baseline.jumps >= EXHAUSTED) & (baseline.times < baseline.horizons[baseline.strata])
+    if early.any():
+        warn(
+            f"The curve of {labels[baseline.strata[early][0]]} falls to 0 at time "
+            f"{baseline.times[early][0]:g}, before later rows have entered. Start follow-up later."
+        )
+
+
 def survfit(
     formula: str,
     data: Any,
@@ -377,14 +386,8 @@ def survfit(
         raise RisksetError("Competing risks have the Aalen-Johansen estimate alone; drop stype=2.")
     estimates = Estimates(sample, resampling, len(groups.labels))
     baseline = estimates.kaplan_meier if stype == 1 else estimates.nelson_aalen
-    for knot in np.flatnonzero(baseline.jumps >= EXHAUSTED) if sample.start is not None else ():
-        group, time = baseline.strata[knot], baseline.times[knot]
-        if time < baseline.horizons[group]:
-            warn(
-                f"The curve of {groups.labels[group]} falls to 0 at time {time:g}, before later "
-                "rows have entered. Start follow-up later."
-            )
-            break
+    if sample.start is not None:
+        _warn_if_exhausted_early(baseline, groups.labels)
     fit = SurvivalCurves(
         formula=formula,
         groups=groups.labels,
