@@ -21,6 +21,8 @@ else()
   target_compile_options(_core PRIVATE -Wall -Wextra -Wpedantic -fopenmp-simd -fno-math-errno
                                        -fno-trapping-math -ffp-contract=fast)
 endif()
+# Clang reports each `omp simd` loop that it leaves scalar.
+target_compile_options(_core PRIVATE $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)
 if(RISKSET_SANITIZE)
   target_compile_options(_core PRIVATE -O1 -g1 -fsanitize=address,undefined,float-cast-overflow
                                        -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)

@@ -9,6 +9,7 @@
 #include <bit>
 #include <limits>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "support/buffer.hpp"
@@ -48,8 +49,8 @@ inline void unpack_keys(Values values, Sorted sorted) {
     Index begin = i, end = i;
     while (begin > 0 && leading(begin - 1) == leading(i)) --begin;
     while (end < n && leading(end) == leading(i)) ++end;
-    std::ranges::stable_sort(sorted.rows.subspan(begin, end - begin), {},
-                             [&](Index row) { return ordered_bits(values[row]); });
+    std::ranges::sort(sorted.rows.subspan(begin, end - begin), {},
+                      [&](Index row) { return std::pair(ordered_bits(values[row]), row); });
     for (Index k = begin; k < end; ++k) sorted.values[k] = values[sorted.rows[k]];
     i = end - 1;
   }
