@@ -35,6 +35,8 @@ def fitting(name, target, n, p, frame="data", **shape):
         else "survival.regression.coxph_fit_raw(time, event, x, resid=False, **extra)"
     )
     calls = [ours, Call("survival (Rust)", bare, "np.sqrt(np.diag(result.var))", RUST)]
+    if "clusters" not in shape:
+        calls.append(Call("survival (Rust)", "fit_it()", None, RUST, "survival (Rust, whole fit)"))
     if n * p <= 2e5:
         calls.append(Call("R", f"coxph({formula}, data)", "sqrt(diag(vcov(result)))"))
         calls.append(rust_formula(f"survival.coxph({formula!r}, data)"))

@@ -40,6 +40,7 @@ class Evaluation(Page):
     _predictions: Predictions
     n_dropped: int
 
+    @one_blas_thread()
     def score(self, name: str) -> Score:
         """One of the rows of `table`, without the work of the others."""
         return self._predictions.score(check_choice("name", name, SCORES))
@@ -55,6 +56,7 @@ class Evaluation(Page):
         return table_of(columns, index_of(tuple(SCORES)))
 
     @cached_property
+    @one_blas_thread()
     def by_time(self) -> pd.DataFrame:
         """At each time: Brier score, AUC, calibration slope, and observed and predicted risk."""
         predictions, rows = self._predictions, []
@@ -78,6 +80,7 @@ class Evaluation(Page):
         times = self._predictions.times
         return float(times[len(times) // 2] if time is None else check_times(time)[0])
 
+    @one_blas_thread()
     def calibration(self, time: Any = None, groups: int | None = None) -> pd.DataFrame:
         """Predicted and Kaplan-Meier risk by `time` (default: the middle one), in risk groups."""
         predictions, time = self._predictions, self._time(time)
