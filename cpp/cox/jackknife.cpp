@@ -71,6 +71,7 @@ void jackknife_variance(const RiskSets& sets, Values own, Values exposure, Value
       [&](Index i) { out[next_knot - 1] += change(i, own[i], -exposure[i]); });
   bounds.push_back(knots);
 
+  states = Buffer<Unit>();  // its memory serves the sums below
   Buffer<double> square_sums(knots);
   sum_at_knots(spans, {squares.data(), std::ssize(squares), 1}, {}, {square_sums.data(), knots, 1});
   for (Index s = 0; s + 1 < std::ssize(bounds); ++s) {

@@ -89,7 +89,7 @@ def main():
         if re.search(options.pattern, f"{path.stem}: {job.name}")
     ]
     print(report.markdown(rows))
-    return any(row.fault for row in rows)
+    return any(row.fault or row.table == report.MISSED for row in rows)
 
 
 if __name__ == "__main__":

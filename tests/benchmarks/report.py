@@ -7,10 +7,11 @@ import numpy as np
 from tests.benchmarks.job import Call, Job
 
 MOST_TIME_RATIO, MOST_MEMORY_RATIO = 15, 11
+MISSED = "Targets missed"
 BESIDE_PEERS = ["Job", "riskset", "Fastest peer", "Ratio", "Target"]
 HEADINGS = {
     "Targets met": BESIDE_PEERS,
-    "Targets missed": [*BESIDE_PEERS, "Ratio to the fastest from a formula"],
+    MISSED: [*BESIDE_PEERS, "Ratio to the fastest from a formula"],
     "Ten times the rows": ["Job", "Smaller", "Larger", "Time ratio", "Memory ratio"],
     "Other jobs": ["Job", "riskset"],
 }
@@ -70,7 +71,7 @@ def beside_peers(job: Job, ours, theirs):
     if min(ratio(ours, theirs, cores) for cores in (2, 1)) < job.target:
         alike = [timing for timing in theirs if timing.call.reads_formula]
         cells = [*row.cells, ratios(ours, alike) if alike else ""]
-        row = Row("Targets missed", cells, "misses its target")
+        row = Row(MISSED, cells)
     for timing in theirs:
         if timing.answer.size and not agrees(ours.answer, timing.answer, job.tolerance):
             row.fault = f"differs from {timing.label}"

@@ -19,6 +19,7 @@ from riskset.phrases import counted, listed, quoted, shortened
 
 _DAY, _EPOCH = pd.Timedelta(days=1), pd.Timestamp(0, unit="s")
 _LONGEST_TO_COPY = 2000  # up to here, copying a column costs less than making a Series of it
+_FEWEST_TO_PICK = 20  # picking out fewer columns costs more than reading each
 
 
 def as_frame(data: Any) -> pd.DataFrame:
@@ -145,6 +146,8 @@ class Columns:
             dtype for dtype in {*dtypes} if isinstance(dtype, np.dtype) and dtype.kind in "iuf"
         }
         if len(dtypes) > 3 * len(names) or not plain.issuperset(dtypes):
+            if len(names) < _FEWEST_TO_PICK:
+                return
             read = [name for name in names if name in self and dtypes[self._places[name]] in plain]
             frame = frame.take([self._places[name] for name in read], axis=1)
         block = frame.to_numpy().T
