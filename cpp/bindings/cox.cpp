@@ -250,7 +250,6 @@ void bind_cox(py::module_ module) {
   py::class_<RiskSets>(module, "RiskSets")
       .def(py::init(&make_risk_sets), "time"_a, "event"_a, "start"_a = py::none(),
            "strata"_a = py::none())
-      .def_property_readonly("first", [](const RiskSets& s) { return to_array(s.first()); })
       .def_property_readonly("last", [](const RiskSets& s) { return to_array(s.last()); })
       .def_property_readonly("knot_rows", [](const RiskSets& s) { return to_array(s.knot_rows()); })
       .def("weight_at_risk", &weight_at_risk, "weights"_a)

@@ -51,15 +51,6 @@ Array count_pairs(const Array& time, const ArrayOf<bool>& event, const Array& we
                  });
 }
 
-Array count_case_pairs(const ArrayOf<bool>& cases, const Array& weights, const Array& values) {
-  const Flags flags = vector_view(cases);
-  const Values by_row = vector_view(weights, cases.size());
-  SortedArrays sorted(vector_view(values, cases.size()));
-  return counted(cases.size(), [&, view = sorted.view()](metrics::PairCounts counts) {
-    metrics::count_case_pairs(flags, by_row, view, counts);
-  });
-}
-
 Array count_curve_pairs(const Array& time, const ArrayOf<bool>& event, const Array& weights,
                         const Array& time_weights, const Array& survival,
                         const ArrayOf<Index>& bounds) {
@@ -122,7 +113,6 @@ void bind_metrics(py::module_ module) {
   bind_censoring(module);
   module.def("count_pairs", &count_pairs, "time"_a, "event"_a, "weights"_a, "time_weights"_a,
              "start"_a, "strata"_a, "risk"_a, "rounding"_a);
-  module.def("count_case_pairs", &count_case_pairs);
   module.def("holds_survival",
              [](const Array& curves) { return metrics::holds_survival(matrix_view(curves)); });
   module.def("count_curve_pairs", &count_curve_pairs, "time"_a, "event"_a, "weights"_a,

@@ -172,29 +172,6 @@ void count_pairs(const Outcomes& rows, Sorted risks, Sorted starts, double round
   });
 }
 
-void count_case_pairs(Flags cases, Values weights, Sorted values, PairCounts counts) {
-  const Index n = std::ssize(cases);
-  // Weights of the controls [0] and the cases [1]: in all, and below the current value.
-  double all[2] = {}, below[2] = {};
-  for (Index i = 0; i < n; ++i) {
-    all[0] += !cases[i] * weights[i];
-    all[1] += cases[i] * weights[i];
-  }
-  for (Index begin = 0, end = 0; begin < n; begin = end) {
-    double controls = below[0], events = below[1];
-    do {
-      const Index i = values.rows[end++];
-      controls += !cases[i] * weights[i];
-      events += cases[i] * weights[i];
-    } while (end < n && values.values[end] == values.values[begin]);
-    const double excess[2] = {below[1] - (all[1] - events), (all[0] - controls) - below[0]};
-    for (Index k = begin; k < end; ++k)
-      counts.excess[values.rows[k]] += excess[cases[values.rows[k]]];
-    below[0] = controls, below[1] = events;
-  }
-  for (Index i = 0; i < n; ++i) counts.pairs[i] += all[!cases[i]];
-}
-
 void count_curve_pairs(const Outcomes& rows, Matrix survival, Order bounds, PairCounts counts) {
   constexpr Index most_compared_directly = 32;
   const Index n = std::ssize(rows.time);

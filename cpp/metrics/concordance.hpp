@@ -32,10 +32,6 @@ using Order = std::span<const Index>;
 void count_pairs(const Outcomes& rows, Sorted risks, Sorted starts, double rounding,
                  PairCounts counts);
 
-// The same counts where every case is compared with every other row, and the lower value is the
-// higher risk: those behind the area under an ROC curve. O(n).
-void count_case_pairs(Flags cases, Values weights, Sorted values, PairCounts counts);
-
 // Risks that change with time (Antolini), for right-censored rows in one stratum. Column k of
 // `survival` (n × K) ranks the rows, lowest as riskiest, for the events among rows
 // bounds[k] … bounds[k + 1] − 1; no bound may split tied times. O(K·n log n) at worst.

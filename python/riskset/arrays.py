@@ -63,6 +63,12 @@ class Sample(Covariates):
     def case_weights(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
 
+    def stratum_bounds(self, n_strata: int = 1) -> Codes:
+        """Stratum s, of at least `n_strata`, owns the rows bounds[s]:bounds[s + 1]."""
+        strata = self.stratum_codes
+        codes = np.arange(max(n_strata, int(strata[-1]) + 1) + 1, dtype=np.int32)
+        return strata.searchsorted(codes).astype(np.int32)
+
     def subset(self, chosen: Flags) -> Self:
         """The chosen rows as a whole sample, with its positions and clusters numbered afresh."""
         part = self.take(chosen)

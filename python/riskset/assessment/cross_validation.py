@@ -28,7 +28,7 @@ from riskset.models.fit import Fit
 from riskset.report.numbers import decimal_cells, format_p
 from riskset.report.page import Block, Page, Table
 
-_FEW_CELLS = 20_000
+_FEW_CELLS = 20_000  # in a design this small, a fold may end before a thread would report it
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,17 +81,18 @@ def _score_fold(
 ) -> tuple[Indices, Floats, list[Score]]:
     """The held-out rows' places, their curves and their scores."""
     entry, held_out = task
+    scored = np.flatnonzero(held_out)
     options = {} if weights is None else {"weights": weights[~held_out]}
     fit = entry.fitter(entry.formula, entry.data.take(np.flatnonzero(~held_out)), **options)
     if not isinstance(fit, Fit):
         raise RisksetError("Each fitter must return a regression fit, as rs.coxph does.")
     sample, order = fit.design.outcomes(
-        entry.data.take(np.flatnonzero(held_out)), None if weights is None else weights[held_out]
+        entry.data.take(scored), None if weights is None else weights[held_out]
     )
     predictions = Predictions.of(fit._default_curves(sample), sample, times)
     scores = [predictions.score(name) for name in SCORES]
     survival = predictions.survival if sample.start is None else np.full((len(sample), 1), np.nan)
-    return np.flatnonzero(held_out)[order], survival, scores
+    return scored[order], survival, scores
 
 
 def _frames(

@@ -45,14 +45,14 @@ class Baseline:
     """The end of each stratum's follow-up."""
 
     @classmethod
-    def on(cls, sample: Sample, sets: cox.RiskSets, jumps: Floats, n_strata: int = 1) -> Self:
-        """`jumps` at the knots of `sets`, which are the risk sets of `sample`."""
+    def on(cls, sample: Sample, jumps: Floats, n_strata: int = 1) -> Self:
+        """`jumps` at the knots of `sample`."""
+        sets = risk_sets(sample)
         knot_rows = sets.knot_rows
         if sample.strata is None:
             row_bounds, horizons = np.array([0, len(sample)], np.int32), sample.time[-1:].copy()
         else:
-            codes = np.arange(max(n_strata, int(sample.strata[-1]) + 1) + 1, dtype=np.int32)
-            row_bounds = sample.strata.searchsorted(codes).astype(np.int32)
+            row_bounds = sample.stratum_bounds(n_strata)
             ends = sample.time[row_bounds[1:] - 1]
             horizons = np.where(row_bounds[1:] > row_bounds[:-1], ends, -np.inf)
         origins = np.zeros(len(horizons))
@@ -110,15 +110,15 @@ class Baseline:
 
     def locate(self, strata: Codes | None, times: Floats) -> Indices:
         """The step of each of the (m or 1, T) times in the m subjects' strata."""
-        nudged = np.abs(times) * ROUNDING
-        nudged += times
         if strata is None:
             strata = np.zeros(len(times), np.int32)
         elif len(times) == 1 and len(strata) > len(self.horizons):  # once for each stratum
             every = np.arange(len(self.horizons), dtype=np.int32)
             return self.locate(every, times).take(strata, axis=0)
         elif len(times) == 1:
-            nudged = nudged.repeat(len(strata), axis=0)
+            times = times.repeat(len(strata), axis=0)
+        nudged = np.abs(times) * ROUNDING
+        nudged += times
         return cox.locate_steps(self.times, self.bounds, strata, nudged)
 
     def smoothed_hazard(self, stratum: int, times: Floats) -> Floats:

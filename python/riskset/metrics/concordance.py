@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from riskset import _core
-from riskset.arrays import Flags, Floats, Sample
+from riskset.arrays import Floats, Sample
 from riskset.metrics.score import Score
 
 # A matrix product may round equal rows differently by this much, and those are still ties.
@@ -38,8 +38,8 @@ def concordance(sample: Sample, risk: Floats) -> Concordance:
     return Concordance(score.estimate, score.se(sample.cluster))
 
 
-def harrell(sample: Sample, risk: Floats) -> Score:
-    return _rank_score(sample, risk, np.ones(len(sample)))
+def harrell(sample: Sample, risk: Floats, rounding: float = ROUNDING) -> Score:
+    return _rank_score(sample, risk, np.ones(len(sample)), rounding)
 
 
 def uno(sample: Sample, risk: Floats, until: float = np.inf) -> Score:
@@ -51,13 +51,6 @@ def uno(sample: Sample, risk: Floats, until: float = np.inf) -> Score:
         censoring = _core.metrics.Censoring(sample.time[rows], sample.event[rows], weights[rows])
         staying[rows] = censoring.before_each_row()
     return _rank_score(sample, risk, (sample.time <= until) / (staying * staying))
-
-
-def area_under_roc(cases: Flags, weights: Floats, survival: Floats) -> Score:
-    """The chance that a case has a lower `survival` than a row that is no case."""
-    if np.isnan(survival).any():
-        return Score.undefined(len(cases))
-    return _from_counts(_core.metrics.count_case_pairs(cases, weights, survival), weights)
 
 
 def antolini(sample: Sample, blocks: Iterable[tuple[Floats, Floats]]) -> Score:
@@ -84,13 +77,17 @@ def ordered_antolini(sample: Sample, risk: Floats, since: float) -> Score:
     return _from_counts(counts, sample.case_weights)
 
 
-def _rank_score(sample: Sample, risk: Floats, time_weights: Floats) -> Score:
+def _rank_score(
+    sample: Sample, risk: Floats, time_weights: Floats, rounding: float = ROUNDING
+) -> Score:
     if not len(risk) or np.isnan(risk).any():
         return Score.undefined(len(sample))
-    return _from_counts(_pair_counts(sample, risk, time_weights), sample.case_weights)
+    return _from_counts(_pair_counts(sample, risk, time_weights, rounding), sample.case_weights)
 
 
-def _pair_counts(sample: Sample, risk: Floats, time_weights: Floats) -> Floats:
+def _pair_counts(
+    sample: Sample, risk: Floats, time_weights: Floats, rounding: float = ROUNDING
+) -> Floats:
     return _core.metrics.count_pairs(
         sample.time,
         sample.event,
@@ -99,7 +96,7 @@ def _pair_counts(sample: Sample, risk: Floats, time_weights: Floats) -> Floats:
         sample.start,
         sample.strata,
         risk,
-        ROUNDING,
+        rounding,
     )
 
 

@@ -5,11 +5,13 @@ to be event-free at t; weight 1/G(t−)) or lost (weight 0), as in R survival's 
 errors allow for the estimation of G.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from riskset import _core
 from riskset.arrays import Flags, Floats, Sample
-from riskset.metrics.concordance import area_under_roc
+from riskset.metrics.concordance import harrell
 from riskset.metrics.score import Score
 
 
@@ -49,7 +51,10 @@ class Horizons:
     def auc(self, time: float, survival: Floats) -> Score:
         """The chance that a case has lower predicted survival than a control; ties count half."""
         cases, inverse = self._status(time)
-        score = area_under_roc(cases, self.weights * inverse, survival)
+        pairs = replace(
+            self.sample, time=np.zeros(len(cases)), event=cases, weights=self.weights * inverse
+        )
+        score = harrell(pairs, -survival, rounding=0.0)
         return self._with_censoring(score, cases, time)
 
     def slope(self, time: float, survival: Floats) -> Score:

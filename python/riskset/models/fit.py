@@ -127,13 +127,11 @@ class Fit(Model):
             if band or not (newdata is None and times is None and probs is None):
                 raise RisksetError('newdata, times, probs and band need confint("survival", ...).')
             table = Fit.summary(fit, method, level).table
-            named = dict(zip(table.columns.tolist(), table.to_numpy().T, strict=True))
-            columns = {name: named[name] for name in ("estimate", "se", "lower", "upper")}
-            if exponentiate:
-                with np.errstate(invalid="ignore", over="ignore"):
-                    columns = {"estimate": named["ratio"], "se": named["ratio"] * named["se"]}
-                columns |= {"lower": named["ratio_lower"], "upper": named["ratio_upper"]}
-            return table_of(columns, table.index)
+            if not exponentiate:
+                return table[["estimate", "se", "lower", "upper"]]
+            ratio, lower, upper = table["ratio"], table["ratio_lower"], table["ratio_upper"]
+            se = ratio * table["se"]
+            return pd.DataFrame({"estimate": ratio, "se": se, "lower": lower, "upper": upper})
         if exponentiate:
             raise RisksetError(f"exponentiate=True is for coefficients, not for {what!r}.")
         question = CurveQuestion.of(what, times, probs, level, transform, band)

@@ -50,13 +50,14 @@ class CoxEstimate:
 
     @classmethod
     def of(cls, sample: Sample, ties: str, n_strata: int = 1) -> Self:
-        sets, center = risk_sets(sample), offset_center(sample)
+        center = offset_center(sample)
         offset = None if sample.offset is None else sample.offset - center
-        fit = cox.maximise(sets, TIES[ties], sample.x, offset, sample.weights)
+        fit = cox.maximise(risk_sets(sample), TIES[ties], sample.x, offset, sample.weights)
         status, information = fit.status, fit.information
         if np.count_nonzero(status):
-            information = information[np.ix_(status != Status.ALIASED, status != Status.ALIASED)]
-        baseline = Baseline.on(sample, sets, fit.hazard, n_strata)
+            kept = status != Status.ALIASED
+            information = information[np.ix_(kept, kept)]
+        baseline = Baseline.on(sample, fit.hazard, n_strata)
         return cls(
             hazards=ProportionalHazards(
                 coef=fit.coef, ties=ties, offset_center=center, baseline=baseline

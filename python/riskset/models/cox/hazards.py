@@ -56,7 +56,7 @@ class ProportionalHazards:
         center = offset_center(sample)
         eta = _log_risk(sample, coef, center)
         jumps = cox.hazards(risk_sets(sample), TIES[ties], eta[None], sample.case_weights[None])[0]
-        baseline = Baseline.on(sample, risk_sets(sample), jumps, n_strata)
+        baseline = Baseline.on(sample, jumps, n_strata)
         return cls(coef=coef, ties=ties, offset_center=center, baseline=baseline)
 
     def linear_predictor(self, rows: Covariates) -> Floats:

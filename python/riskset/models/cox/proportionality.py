@@ -10,7 +10,7 @@ import pandas as pd
 
 from riskset._core import design as kernels
 from riskset.arguments import check_choice
-from riskset.arrays import Floats, Indices, Sample
+from riskset.arrays import Floats, Sample
 from riskset.errors import RisksetError
 from riskset.formula import Design, ModelFrame
 from riskset.formula.bases import spline_basis
@@ -52,16 +52,12 @@ def _transformed(sample: Sample, transform: str, times: Floats) -> Floats:
     return before if pooled is sample else before[pooled.time[sets.knot_rows].searchsorted(times)]
 
 
-def _among(matrix: Floats, chosen: Indices | list[int]) -> Floats:
-    return matrix.take(chosen, axis=0).take(chosen, axis=1)
-
-
 def _test(score: Floats, covariance: Floats, chosen: list[int]) -> ChiSquare:
     if len(chosen) == 1:
         return ChiSquare(float(score[chosen[0]] ** 2 / covariance[chosen[0], chosen[0]]), 1)
     if not chosen:
         return ChiSquare(np.nan, 0)
-    return ChiSquare(quadratic_form(score[chosen], _among(covariance, chosen)), len(chosen))
+    return ChiSquare(quadratic_form(score[chosen], covariance[np.ix_(chosen, chosen)]), len(chosen))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,7 +88,7 @@ class ProportionalityTest(Page):
         once = hazards.likelihood(sample, g)
         score, cross = once.gradient() @ x, once.information(x)
         square = hazards.likelihood(sample, g * g).information(x)
-        inverse = _among(model_covariance(estimate), columns)
+        inverse = model_covariance(estimate)[np.ix_(columns, columns)]
         covariance = square - cross @ inverse @ cross
         # An effect that is seen at one time only leaves nothing but rounding here.
         is_testable = (covariance.diagonal() > 1e-9 * square.diagonal()).tolist()

@@ -39,7 +39,7 @@ def step_baseline(sample: Sample, h1: Floats, h2: Floats, n_strata: int = 1) -> 
     clocked, order = on_clock(sample, h1)
     sets, eta = risk_sets(clocked), (h2 - h1)[order]
     jumps = cox.hazards(sets, cox.Ties.breslow, eta[None], clocked.case_weights[None])[0]
-    return Baseline.on(clocked, sets, jumps, n_strata)
+    return Baseline.on(clocked, jumps, n_strata)
 
 
 def scaled_curves(

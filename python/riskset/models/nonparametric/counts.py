@@ -13,22 +13,18 @@ def _totals(bounds: Codes, ordered: Floats, values: Floats, groups: Codes, until
     return np.asarray(cox.accumulate_steps(values[:, None], bounds)[steps, 0])
 
 
-def _bounds(sample: Sample, count: int) -> Codes:
-    return sample.stratum_codes.searchsorted(np.arange(count + 1, dtype=np.int32)).astype(np.int32)
-
-
-def by_group(sample: Sample, count: int, chosen: Flags | None = None) -> Floats:
-    """Of the `chosen` rows, in `count` groups, none of which is empty."""
+def by_group(sample: Sample, chosen: Flags | None = None) -> Floats:
+    """Of the `chosen` rows, in groups of which none is empty."""
     weights = sample.case_weights if chosen is None else sample.case_weights * chosen
-    return np.add.reduceat(weights, _bounds(sample, count)[:-1])
+    return np.add.reduceat(weights, sample.stratum_bounds()[:-1])
 
 
 def at_risk(sample: Sample, groups: Codes, times: Floats) -> Floats:
     """For each pair of a group and a time."""
     strata, weights = sample.stratum_codes, sample.case_weights
-    bounds = _bounds(sample, strata[-1] + 1)
+    bounds = sample.stratum_bounds()
     before = times - (np.abs(times) * ROUNDING + 1e-300)
-    entered = by_group(sample, len(bounds) - 1)[groups]
+    entered = by_group(sample)[groups]
     if sample.start is not None:
         order = np.lexsort((sample.start, strata))
         entered = _totals(bounds, sample.start[order], weights[order], groups, before)

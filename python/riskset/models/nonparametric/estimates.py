@@ -10,7 +10,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from riskset._core import cox
-from riskset.arrays import Covariates, Floats, Indices, Sample
+from riskset.arrays import Codes, Covariates, Floats, Indices, Sample
 from riskset.inference.asymptotic import AsymptoticSpread
 from riskset.inference.baseline import Baseline, risk_sets
 from riskset.inference.curves import ScaledCurves, decay_in_place
@@ -20,6 +20,10 @@ from riskset.inference.spread import Spread
 
 EXHAUSTED = 800.0
 """The jump that takes a curve to 0: its exponential is 0 in floating point."""
+
+
+def group_rows(groups: Codes) -> Covariates:
+    return Covariates(x=np.empty((len(groups), 0)), strata=groups)
 
 
 def group_curves(baseline: Baseline, rows: Covariates) -> ScaledCurves:
@@ -99,7 +103,7 @@ class Estimates:
 
     @cached_property
     def nelson_aalen(self) -> Baseline:
-        counts = Baseline.on(self.sample, self._sets, self.at_risk, self.n_groups)
+        counts = Baseline.on(self.sample, self.at_risk, self.n_groups)
         return replace(counts, jumps=counts.events / self.at_risk)
 
     @cached_property

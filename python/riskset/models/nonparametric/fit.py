@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -12,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from riskset.arguments import check_choice, check_level, check_result_size, check_times
-from riskset.arrays import Codes, Covariates, Floats, Sample
+from riskset.arrays import Covariates, Sample
 from riskset.errors import RisksetError, warn
 from riskset.formula import group_frame
 from riskset.formula.syntax import parse
@@ -22,15 +21,20 @@ from riskset.inference.intervals import (
     TRANSFORMS,
     Intervals,
     quantile_intervals,
-    share_limits,
-    survival_limits,
 )
 from riskset.inference.resampling import Resampling, ResamplingOptions
 from riskset.inference.standardise import Cohorts, standardise
 from riskset.inference.tables import CurveQuestion, contrast_columns
-from riskset.labelled import categorical_of, index_of, table_of
+from riskset.labelled import index_of, table_of
 from riskset.models.nonparametric import counts
-from riskset.models.nonparametric.estimates import EXHAUSTED, Estimates, StepSpread, group_curves
+from riskset.models.nonparametric.estimates import (
+    EXHAUSTED,
+    Estimates,
+    StepSpread,
+    group_curves,
+    group_rows,
+)
+from riskset.models.nonparametric.tables import incidence_limits, life_table, stacked
 from riskset.phrases import counted, listed
 from riskset.report import curves as pages
 from riskset.report.page import Block, Page, TablePage
@@ -42,16 +46,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def _rows_of(groups: Codes) -> Covariates:
-    return Covariates(x=np.empty((len(groups), 0)), strata=groups)
-
-
 def _as_incidence(free: Intervals, level: float, transform: str, band: bool) -> Intervals:
-    """From the intervals of 1 − F. Pointwise limits transform F itself, as R's do."""
-    incidence = 1 - free.estimate
+    """From the intervals of 1 − F."""
     if band:
-        return Intervals(incidence, free.se, 1 - free.upper, 1 - free.lower)
-    return share_limits(incidence, free.se, 1.0, critical_value(level), transform)
+        return Intervals(1 - free.estimate, free.se, 1 - free.upper, 1 - free.lower)
+    return incidence_limits(free.estimate, free.se, critical_value(level), transform)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -78,11 +77,11 @@ class SurvivalCurves(Page, Saveable):
         """By group: the numbers of rows and events, and the median with its 95% limits."""
         if self.kept_tables:
             return self.kept_tables[0].copy()
-        sample, count, rows = self._estimates.sample, len(self.groups), self._all
+        sample, rows = self._estimates.sample, self._all
         chosen: dict[str, Any] = {"n": None, "events": sample.event}
         for number, cause in enumerate(self.causes[1:], 1):
             chosen[f"events: {cause}"] = sample.cause == number
-        columns = {name: counts.by_group(sample, count, flags) for name, flags in chosen.items()}
+        columns = {name: counts.by_group(sample, flags) for name, flags in chosen.items()}
         baseline, spread = self._curves("quantile")[None]
         median = quantile_intervals(
             group_curves(baseline, rows), spread, rows, np.array([0.5]), 0.95
@@ -110,7 +109,10 @@ class SurvivalCurves(Page, Saveable):
         if self.kept_tables and (times, level, transform) == (None, 0.95, "log-log"):
             table = self.kept_tables[1].astype({"group": pd.CategoricalDtype(list(self.groups))})
         else:
-            table = self._life_table(times, level, transform)
+            estimates, curves = self._estimates, self._curves(self._quantity(None, ("survival",)))
+            points = None if times is None else np.unique(check_times(times))
+            z = critical_value(level)
+            table = life_table(estimates, curves, self.groups, points, z, transform)
         return TablePage(table, partial(pages.life_table, self._heading(), table, level))
 
     @one_blas_thread()
@@ -159,7 +161,7 @@ class SurvivalCurves(Page, Saveable):
                     ends = 0 - np.log([values.estimate, values.upper, values.lower])
                 values = Intervals(ends[0], values.se / values.estimate, ends[1], ends[2])
             tables[cause] = table | values._asdict()
-        return _stacked(tables)
+        return stacked(tables)
 
     @one_blas_thread()
     def contrast(
@@ -192,7 +194,7 @@ class SurvivalCurves(Page, Saveable):
         if times is None:
             raise RisksetError("contrast needs times=, such as times=[180, 365].")
         what, points = self._quantity(what, ("survival", "rmst")), np.sort(check_times(times))
-        rows = [_rows_of(code) for code in self._all.stratum_codes[:, None]]
+        rows = [group_rows(code) for code in self._all.stratum_codes[:, None]]
         cohorts, tables = Cohorts(levels=self.groups, rows=rows, weights=np.ones(1)), {}
         for cause, (baseline, spread) in self._curves(what).items():
             asked = "rmst" if what == "rmst" else "survival"
@@ -202,7 +204,7 @@ class SurvivalCurves(Page, Saveable):
                 own = _as_incidence(own, level, "log-log", band=False)
                 gaps = Intervals(0 - gaps.estimate, gaps.se, -gaps.upper, -gaps.lower)
             tables[cause] = contrast_columns(self.groups, points, own, gaps)
-        return _stacked(tables)
+        return stacked(tables)
 
     def predict(self, times: ArrayLike) -> pd.DataFrame:
         """Survival, with a row for each group and a column for each time."""
@@ -256,7 +258,7 @@ class SurvivalCurves(Page, Saveable):
 
     @property
     def _all(self) -> Covariates:
-        return _rows_of(np.arange(len(self.groups), dtype=np.int32))
+        return group_rows(np.arange(len(self.groups), dtype=np.int32))
 
     @cached_property
     def _estimates(self) -> Estimates:
@@ -282,45 +284,6 @@ class SurvivalCurves(Page, Saveable):
             return {None: (estimates.nelson_aalen, estimates.spread(product_limit=False))}
         return {None: (self.baseline, estimates.spread(product_limit=True))}
 
-    def _life_table(self, times: ArrayLike | None, level: float, transform: str) -> pd.DataFrame:
-        estimates, z, parts = self._estimates, critical_value(level), {}
-        groups, points, n_risk = self.baseline.strata, self.baseline.times, estimates.at_risk
-        if times is not None:
-            points, codes = np.unique(check_times(times)), self._all.stratum_codes
-            check_result_size(len(codes), 10 * len(points))
-            steps = self.baseline.locate(codes, points[None]).ravel()
-            unknown = group_curves(self.baseline, self._all).beyond(points[None]).ravel()
-            groups, points = codes.repeat(len(points)), np.tile(points, len(codes))
-            n_risk = counts.at_risk(estimates.sample, groups, points)
-
-        def read(baseline: Baseline, spread: StepSpread) -> tuple[Floats, Floats]:
-            if times is None:
-                return baseline.cumhaz[1:], np.sqrt(spread.by_step[1:])
-            cumhaz, variance = np.where(
-                unknown, np.nan, [baseline.cumhaz[steps], spread.by_step[steps]]
-            )
-            return cumhaz, np.sqrt(variance)
-
-        for cause, (baseline, spread) in self._curves(self._quantity(None, ("survival",))).items():
-            n_event, (cumhaz, se) = baseline.events, read(baseline, spread)
-            if times is not None:  # since the time before
-                so_far = baseline.accumulate(n_event)[steps].reshape(len(self.groups), -1)
-                n_event = np.diff(so_far, prepend=0).ravel()
-            columns: dict[str, Any] = {
-                "group": categorical_of(groups, self.groups),
-                "time": points,
-                "n_risk": n_risk,
-                "n_event": n_event,
-            }
-            if cause is None:
-                columns |= survival_limits(cumhaz, se, z, z, transform)._asdict()
-                columns["cumhaz"], columns["cumhaz_se"] = read(*self._curves("cumhaz")[None])
-            else:
-                free = np.exp(-cumhaz)
-                columns |= share_limits(1 - free, free * se, 1.0, z, transform)._asdict()
-            parts[cause] = columns
-        return _stacked(parts)
-
     def _heading(self) -> list[str]:
         title = "Kaplan-Meier" if self.stype == 1 else "Nelson-Aalen"
         title = "Aalen-Johansen cumulative incidence" if self.causes else f"{title} survival"
@@ -334,17 +297,6 @@ class SurvivalCurves(Page, Saveable):
 
     def _without_rows(self) -> Self:
         return replace(self, sample=None, kept_tables=(self.table, self.summary().table))
-
-
-def _stacked(parts: Mapping[str | None, dict[str, Any]]) -> pd.DataFrame:
-    """One table from each cause's columns, of which the first names the group."""
-    if None in parts:
-        return table_of(parts[None])
-    tables = list(parts.values())
-    (label, groups), *others = tables[0].items()
-    causes, rows = np.divmod(np.arange(len(tables) * len(groups)), max(len(groups), 1))
-    keys = {label: groups.take(rows), "cause": index_of(tuple(map(str, parts))).take(causes)}
-    return table_of(keys | {name: np.concatenate([t[name] for t in tables]) for name, _ in others})
 
 
 def _warn_if_exhausted_early(baseline: Baseline, labels: tuple[str, ...]) -> None:
