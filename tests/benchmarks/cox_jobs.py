@@ -58,7 +58,7 @@ def fitting(name, target, n, p, frame="data", **shape):
     return Job(f"coxph, {n:,} × {p}{name}", partial(cox_data, n, p, **shape), calls, target, 1e-4)
 
 
-def asking(name, n, target, ours, r=None, rust=None, lifelines=None, tolerance=1e-5):
+def asking(name, n, target, ours, r=None, rust=None, tolerance=1e-5):
     """Each call is (run, answer). Ours works on a copy of the fit, which has nothing cached."""
     formula = formula_for(10)
     setup = (
@@ -76,9 +76,6 @@ def asking(name, n, target, ours, r=None, rust=None, lifelines=None, tolerance=1
                 RUST + ASKED,
             )
         )
-    if lifelines:
-        setup = "from lifelines import CoxPHFitter; fit = CoxPHFitter().fit(data, 'time', 'event'); times = np.linspace(1, len(data) / 2, 50)"
-        calls.append(Call("lifelines", *lifelines, setup))
     return Job(f"{name}, {n:,} × 10", partial(cox_data, n, 10), calls, target, tolerance)
 
 
@@ -94,7 +91,7 @@ def questions(n, target):
             "linear predictors",
             ours=("fit.predict(data, 'lp')", "result"),
             r=("predict(fit, data)", "result"),
-            rust=("fit.predict('lp', data.filter(regex='^x').to_numpy())", "result.fit"),
+            rust=("fit.predict('lp', x)", "result.fit"),
         ),
         job(
             "survival intervals for 100 rows",
