@@ -89,6 +89,7 @@ def calls(fit, data):
 def test_a_result_or_a_refusal(name, seed):
     rng = np.random.default_rng([seed, len(name)])
     data, weights = awkward(rng)
+    weight_type = "counts" if weights is not None and weights.dtype.kind == "i" else None
     left = "Surv(start, time, status)" if rng.random() < 0.2 else "Surv(time, status)"
     right = rng.choice(
         ["g", "g + cluster(id)", "g + strata(id)"] if name.startswith("surv") else RIGHT_SIDES
@@ -96,7 +97,11 @@ def test_a_result_or_a_refusal(name, seed):
     with warnings.catch_warnings(action="ignore", category=rs.RisksetWarning):
         try:
             fit = FITTERS[name](
-                f"{left} ~ {right}", data, weights=weights, **rng.choice(OPTIONS.get(name, [{}]))
+                f"{left} ~ {right}",
+                data,
+                weights=weights,
+                weight_type=weight_type,
+                **rng.choice(OPTIONS.get(name, [{}])),
             )
         except rs.RisksetError:
             return

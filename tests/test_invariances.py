@@ -111,7 +111,7 @@ def test_splitting_follow_up(fitter, seed, cuts):
 @given(seeds)
 def test_whole_weights_are_repeated_rows(fitter, options, seed):
     data, counts = patients(seed=seed), np.random.default_rng(seed).integers(0, 4, 120)
-    weighted = fitter(FORMULA, data, weights=counts, **options)
+    weighted = fitter(FORMULA, data, weights=counts, weight_type="counts", **options)
     repeated = fitter(FORMULA, data.loc[data.index.repeat(counts)], **options)
     assert_same(numbers(weighted), numbers(repeated), 1e-5)
     if fitter in (rs.coxph, rs.adaptive_coxnet, rs.ehreg):

@@ -38,8 +38,8 @@ class Covariates:
 
     def take(self, rows: Indices | Flags | slice) -> Self:
         """The chosen rows. A `Sample` stays sorted only if `rows` ascends."""
-        present = {name: value for name, value in vars(self).items() if value is not None}
-        return replace(self, **{name: value[rows] for name, value in present.items()})
+        by_row = {name: part for name, part in vars(self).items() if isinstance(part, np.ndarray)}
+        return replace(self, **{name: part[rows] for name, part in by_row.items()})
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -54,14 +54,33 @@ class Sample(Covariates):
     start: Floats | None = None
     weights: Floats | None = None
     """Positive case weights."""
+    weight_type: str = "counts"
+    """Either "counts", where a row stands for that many identical subjects, or "sampling"."""
     cluster: Codes | None = None
-    """Numbered from 0."""
+    """Numbered from 0. Rows of one cluster may be dependent, so the variance is robust."""
+    subject: Codes | None = None
+    """Numbered from 0, where `id` says which rows follow the same subject."""
     cause: Codes | None = None
     """With competing risks: 0 for censoring, else the number of the event type."""
 
     @property
     def case_weights(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
+    def counts(self) -> Floats | None:
+        """The weights, if they are numbers of identical subjects."""
+        return self.weights if self.weight_type == "counts" else None
+
+    @property
+    def units(self) -> Codes | None:
+        """Each row's independent unit: its cluster, else its subject. None where rows are units."""
+        return self.subject if self.cluster is None else self.cluster
+
+    @property
+    def needs_sandwich(self) -> bool:
+        """Whether clusters or sampling weights make the model-based variance wrong."""
+        return self.cluster is not None or self.weight_type == "sampling"
 
     def stratum_bounds(self, n_strata: int = 1) -> Codes:
         """Stratum s, of at least `n_strata`, owns the rows bounds[s]:bounds[s + 1]."""
@@ -72,8 +91,11 @@ class Sample(Covariates):
     def subset(self, chosen: Flags) -> Self:
         """The chosen rows as a whole sample, with its positions and clusters numbered afresh."""
         part = self.take(chosen)
-        cluster = None if part.cluster is None else renumbered(part.cluster)
-        return replace(part, positions=renumbered(part.positions).astype(np.intp), cluster=cluster)
+        cluster, subject = (
+            None if codes is None else renumbered(codes) for codes in (part.cluster, part.subject)
+        )
+        positions = renumbered(part.positions).astype(np.intp)
+        return replace(part, positions=positions, cluster=cluster, subject=subject)
 
     def in_input_order(self, values: _Array) -> _Array:
         """Per-row `values` of a whole sample, rearranged as the caller's rows were."""

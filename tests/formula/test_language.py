@@ -10,14 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import riskset as rs
-from riskset.formula import model_frame
+from riskset.formula import RowOptions, model_frame
 from tests.fitters import assert_same, patients
 
 DATA = patients(30).assign(dose=lambda d: np.linspace(0, 1, 30), flag=lambda d: d["age"] > 60)
 
 
 def frame(right, data=DATA, **options):
-    return model_frame(f"Surv(time, status) ~ {right}", data, **options)
+    return model_frame(f"Surv(time, status) ~ {right}", data, RowOptions(**options))
 
 
 def values(expression, x):
@@ -207,7 +207,7 @@ def test_fuzzed_formulas_give_a_design_or_a_refusal(formula):
     gap, day = DATA["dose"].mask(DATA.index < 3), np.datetime64("2020-01-01") + np.arange(30)
     data = DATA.assign(gap=gap, day=day)
     try:
-        found = model_frame(formula, data)
+        found = model_frame(formula, data, RowOptions())
     except rs.RisksetError:
         return
     assert np.isfinite(found.sample.x).all()

@@ -33,8 +33,10 @@ def test_efron():
 
 def test_weights():
     # Breslow: L = r² / (2r + 4)³. Efron: L = r² / ((2r + 4)(r + 3.5))^1.5, so r² − 2.75r = 14.
-    assert ratio(FORMULA, TIED, weights=[2, 1, 3], ties="breslow") == pytest.approx(4)
-    r = ratio(FORMULA, TIED, weights=[2, 1, 3])
+    assert ratio(
+        FORMULA, TIED, weights=[2, 1, 3], weight_type="counts", ties="breslow"
+    ) == pytest.approx(4)
+    r = ratio(FORMULA, TIED, weights=[2, 1, 3], weight_type="counts")
     assert r**2 - 2.75 * r == pytest.approx(14)
 
 

@@ -14,7 +14,8 @@ def cox(right, data=DATA, **options):
 
 
 def test_weighted_anova_refits_with_the_weights():
-    small, large = cox("age", weights="count"), cox("age + arm", weights="count")
+    counts = {"weights": "count", "weight_type": "counts"}
+    small, large = cox("age", **counts), cox("age + arm", **counts)
     expected = 2 * (large.loglik - small.loglik)
     assert large.anova().loc["arm", ["chisq", "df"]].tolist() == pytest.approx([expected, 2])
     assert rs.anova(small, large)["chisq"].iloc[1] == pytest.approx(expected)

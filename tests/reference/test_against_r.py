@@ -52,9 +52,13 @@ def check(name, found, expected):
     np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-8 * size + 1e-12, err_msg=name)
 
 
+def weighted(column):
+    return {"weights": column or None, "weight_type": "counts" if column == "count" else None}
+
+
 @cache
 def cox_fit(data, formula, weights, ties):
-    return rs.coxph(formula, table(data), weights=weights or None, ties=ties)
+    return rs.coxph(formula, table(data), **weighted(weights), ties=ties)
 
 
 each_cox_case = pytest.mark.parametrize(
@@ -109,7 +113,7 @@ def test_cox_curves(data, formula, weights, ties, r):
 
 @pytest.mark.parametrize(("data", "formula", "weights", "r"), cases("curve_cases.tsv", R["curves"]))
 def test_curves_by_group(data, formula, weights, r):
-    fit = rs.survfit(formula, table(data), weights=weights or None)
+    fit = rs.survfit(formula, table(data), **weighted(weights))
     life = fit.summary(r["times"]).table
     if "strata" not in formula:
         assert list(fit.groups) == (r["groups"] or ["all"])

@@ -14,7 +14,7 @@ from riskset.arguments import check_count
 from riskset.arrays import Codes, Flags, Floats, Indices, renumbered
 from riskset.assessment.evaluation import Z, scoring_times
 from riskset.errors import RisksetError
-from riskset.formula import ModelFrame, as_frame, model_frame, read_labels
+from riskset.formula import ModelFrame, RowOptions, as_frame, model_frame, read_labels
 from riskset.formula.columns import Columns
 from riskset.formula.rows import read_weights
 from riskset.formula.scope import Scope
@@ -87,7 +87,7 @@ def _score_fold(
     if not isinstance(fit, Fit):
         raise RisksetError("Each fitter must return a regression fit, as rs.coxph does.")
     sample, order = fit.design.outcomes(
-        entry.data.take(scored), None if weights is None else weights[held_out]
+        entry.data.take(scored), RowOptions(weights=None if weights is None else weights[held_out])
     )
     predictions = Predictions.of(fit._default_curves(sample), sample, times)
     scores = [predictions.score(name) for name in SCORES]
@@ -107,7 +107,7 @@ def _frames(
     for name, (_, formula) in models.items():
         named = {column for side in parse(formula) for column in side.columns()}
         own = data.drop(columns=list(hidden - named)) if hidden - named else data
-        frames[name] = own, model_frame(formula, own, weights=weights)
+        frames[name] = own, model_frame(formula, own, RowOptions(weights=weights))
     return frames
 
 
@@ -203,7 +203,7 @@ def cross_validate(
         entries[name] = _Entry(
             models[name][0], frame.design.formula, frame.design.pin(own.take(common))
         )
-        outcomes.append(frame.design.outcomes(entries[name].data)[0])
+        outcomes.append(frame.design.outcomes(entries[name].data, RowOptions())[0])
     sample = outcomes[0]
     if any(
         (other.time != sample.time).any() or (other.event != sample.event).any()

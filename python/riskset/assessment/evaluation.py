@@ -14,7 +14,7 @@ from riskset import _core
 from riskset.arguments import check_choice, check_count, check_result_size, check_times
 from riskset.arrays import Floats, Sample
 from riskset.errors import RisksetError
-from riskset.formula import as_frame, read_outcomes
+from riskset.formula import RowOptions, as_frame, read_outcomes
 from riskset.inference.coefficients import critical_value
 from riskset.inference.intervals import share_limits
 from riskset.labelled import index_of, table_of
@@ -148,7 +148,9 @@ def _from_matrix(
             f"The matrix must hold numbers, with a row for each of the {len(data):,} rows and a "
             f"column for each of the {len(points):,} times, which must ascend."
         )
-    sample, order = read_outcomes(f"{response.partition('~')[0]} ~ 1", data, weights)
+    sample, order = read_outcomes(
+        f"{response.partition('~')[0]} ~ 1", data, RowOptions(weights=weights)
+    )
     values = np.ascontiguousarray(values).take(order, axis=0)
     if not _core.metrics.holds_survival(values):
         raise RisksetError(
@@ -195,7 +197,7 @@ def evaluate(
     """
     data = as_frame(newdata)
     if isinstance(fit, Fit):
-        sample, _ = fit.design.outcomes(data, weights)
+        sample, _ = fit.design.outcomes(data, RowOptions(weights=weights))
         predictions = Predictions.of(
             fit._default_curves(sample), sample, scoring_times(times, sample)
         )

@@ -73,7 +73,7 @@ def validate(
     )
     time = float(np.median(sample.time[sample.event]))
     apparent = np.array(_performance(fit, sample, time))
-    multipliers = Multipliers.of(sample, "bootstrap", seed, fit._weights_are_counts)
+    multipliers = Multipliers.of(sample, "bootstrap", seed)
     quiet = replace(fit, resampling=replace(fit.resampling, n_jobs=1, progress=False))
     work = partial(_optimism, quiet, multipliers, time)
     (optimism,) = resampling.replicate(work, fit._refit_seconds, len(sample), "bootstrap")

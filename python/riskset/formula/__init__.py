@@ -5,6 +5,7 @@ from riskset.formula.design import Design, NewRows
 from riskset.formula.episodes import split
 from riskset.formula.frame import ModelFrame, model_frame
 from riskset.formula.groups import Groups, group_frame
+from riskset.formula.options import RowOptions
 from riskset.formula.rows import read_labels, read_outcomes
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "Groups",
     "ModelFrame",
     "NewRows",
+    "RowOptions",
     "as_frame",
     "group_frame",
     "model_frame",

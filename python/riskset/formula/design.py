@@ -12,6 +12,7 @@ from riskset.arrays import Covariates, Flags, Floats, Indices, Sample
 from riskset.errors import RisksetError
 from riskset.formula.columns import Columns
 from riskset.formula.matrix import design_matrix
+from riskset.formula.options import RowOptions
 from riskset.formula.rows import Rows
 from riskset.formula.scope import PINNED, Pinned, Scope, levels_key
 from riskset.formula.syntax import name_node
@@ -159,9 +160,9 @@ class Design:
             strata=None if strata is None else strata.codes[rows],
         )
 
-    def outcomes(self, data: Any, weights: Any = None) -> tuple[Sample, Indices]:
+    def outcomes(self, data: Any, options: RowOptions) -> tuple[Sample, Indices]:
         """The complete rows, coded as in training and sorted by time alone, and their places."""
-        rows = Rows.read(self.formula, self._scope(data), weights, "omit", dot=self.dot)
+        rows = Rows.read(self.formula, self._scope(data), options, dot=self.dot)
         sample, order = rows.sample(None)
         covariates = self._covariates(rows.scope, rows.variables, rows.kept, order)
         return replace(sample, **vars(covariates)), order

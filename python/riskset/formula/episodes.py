@@ -11,6 +11,7 @@ from riskset import arguments
 from riskset._core import design as kernels
 from riskset.errors import RisksetError
 from riskset.formula.columns import Columns
+from riskset.formula.options import RowOptions
 from riskset.formula.response import check_times, read_response
 from riskset.formula.rows import dot_columns
 from riskset.formula.scope import Scope
@@ -65,7 +66,7 @@ def split(
             "Start follow-up earlier, as with zero=-1."
         )
 
-    model = expand(formula, dot_columns(formula, columns, None))
+    model = expand(formula, dot_columns(formula, columns, RowOptions()))
     kept = dict.fromkeys(name for n in model.used for name in model.variables[n].columns())
     ending = values["event"] if "event" in values else np.ones(len(stop))
     (rows, numbers), (starts, stops, events) = kernels.episodes(

@@ -13,6 +13,7 @@ from riskset.errors import RisksetError
 from riskset.formula.columns import Columns, as_series
 from riskset.formula.design import Design, code_factors
 from riskset.formula.matrix import column_names, design_matrix
+from riskset.formula.options import RowOptions
 from riskset.formula.rows import Rows
 from riskset.formula.scope import Scope
 from riskset.formula.syntax import parse
@@ -81,16 +82,15 @@ def _require_moderate(x: Floats, centre: Floats, names: list[str]) -> None:
 def model_frame(
     formula: str,
     data: Any,
+    options: RowOptions,
     *,
-    weights: Any = None,
-    na_action: str = "omit",
     fitter: str = "",
     unsupported: Collection[str] = (),
 ) -> ModelFrame:
     """`unsupported` is what `fitter` refuses: "start", "strata", "cluster" or "offset"."""
     parse(formula)
     scope = Scope(Columns(data))
-    rows = Rows.read(formula, scope, weights, na_action)
+    rows = Rows.read(formula, scope, options)
     rows.refuse(unsupported, fitter)
     model, variables = rows.model, rows.variables
     strata = read_strata(scope, model, variables, rows.kept)

@@ -6,6 +6,7 @@ from typing import Any
 from riskset.arrays import Codes, Sample
 from riskset.errors import RisksetError
 from riskset.formula.columns import Columns
+from riskset.formula.options import RowOptions
 from riskset.formula.response import CAUSES
 from riskset.formula.rows import Rows
 from riskset.formula.scope import Scope
@@ -27,12 +28,12 @@ class Groups:
 
 
 def group_frame(
-    formula: str, data: Any, *, weights: Any, na_action: str, fitter: str, separate: bool
+    formula: str, data: Any, options: RowOptions, *, fitter: str, separate: bool
 ) -> Groups:
     """With `separate`, strata() terms only define groups, which become the sample's strata."""
     parse(formula)
     scope = Scope(Columns(data))
-    rows = Rows.read(formula, scope, weights, na_action, as_groups=True, competing=separate)
+    rows = Rows.read(formula, scope, options, as_groups=True, competing=separate)
     rows.refuse(["offset"], fitter)
     model, factors = rows.model, []
     if any(len(term) > 1 for term in model.terms):

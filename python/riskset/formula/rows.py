@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from riskset.arguments import check_choice
 from riskset.arrays import Codes, Flags, Floats, Indices, Sample, renumbered
 from riskset.errors import RisksetError, warn
 from riskset.formula import text
 from riskset.formula.columns import Columns, read_series
+from riskset.formula.options import RowOptions
 from riskset.formula.response import CAUSES, Response, check_times, read_response, sorted_times
 from riskset.formula.scope import Scope
 from riskset.formula.syntax import Node, name_node, parse
@@ -67,14 +67,37 @@ def read_weights(scope: Scope, weights: Any) -> Floats | None:
     return values
 
 
-def dot_columns(formula: str, columns: Columns, weights: Any) -> tuple[str, ...]:
+def _weight_type(options: RowOptions, weights: Floats | None, has_clusters: bool) -> str:
+    """Whole numbers may count subjects or come from a survey, and the errors differ greatly."""
+    if weights is None:
+        return "counts"
+    name = f" in {options.weights}" if isinstance(options.weights, str) else ""
+    are_whole = bool((weights % 1 == 0).all())
+    if options.weight_type == "counts" and not are_whole:
+        raise RisksetError(
+            f"The weights{name} are not all whole numbers, so they cannot be counts of subjects. "
+            'Use weight_type="sampling".'
+        )
+    if has_clusters or not are_whole or options.weight_type == "sampling":
+        return "sampling"
+    if options.weight_type is None and weights.max() > 1:
+        raise RisksetError(
+            f"The weights{name} are whole numbers, which is ambiguous. Pass "
+            'weight_type="counts" if a row stands for that many identical subjects, or '
+            'weight_type="sampling" for survey, case-cohort or propensity weights.'
+        )
+    return "counts"
+
+
+def dot_columns(formula: str, columns: Columns, options: RowOptions) -> tuple[str, ...]:
     """What . stands for."""
     left, right = parse(formula)
     if "." not in right.text or not any(node.kind == "dot" for node in right.walk()):
         return ()
     specials = [node for node in right.walk() if node.kind == "call" and node.value in SPECIALS]
     taken = {name for node in (left, *specials) for name in node.columns()}
-    taken.add(weights if isinstance(weights, str) else str(getattr(weights, "name", "")))
+    for given in (options.weights, options.cluster, options.id):
+        taken.add(given if isinstance(given, str) else str(getattr(given, "name", "")))
     return tuple([name for name in columns.names if name not in taken])
 
 
@@ -118,7 +141,9 @@ class Rows:
     response: Response
     variables: dict[int, Variable]
     weights: Floats | None
+    weight_type: str
     cluster: Codes | None
+    subject: Codes | None
     kept: Flags
     notes: list[str]
 
@@ -127,15 +152,14 @@ class Rows:
         cls,
         formula: str,
         scope: Scope,
-        weights: Any,
-        na_action: str,
+        options: RowOptions,
         *,
         dot: tuple[str, ...] | None = None,
         as_groups: bool = False,
         competing: bool = False,
     ) -> Self:
-        check_choice("na_action", na_action, ("omit", "raise"))
-        dot = dot_columns(formula, scope.columns, weights) if dot is None else dot
+        weights = options.weights
+        dot = dot_columns(formula, scope.columns, options) if dot is None else dot
         model, case_weights = expand(formula, dot), read_weights(scope, weights)
         if not scope.columns.n_rows:
             raise RisksetError("The data have no rows. Check the step that filtered them.")
@@ -159,13 +183,34 @@ class Rows:
             if scope.is_training or all(name in scope.columns for name in node.columns()):
                 cluster = read_cluster(scope, node)
                 named.append((node.text, cluster))
+        units = {"cluster": cluster, "id": None}
+        for argument, given in (("cluster", options.cluster), ("id", options.id)):
+            if given is not None:
+                column, node = _by_row(scope.columns, given, argument)
+                units[argument] = factor = scope.factor(column, node)
+                named.append((node.text, factor))
         kept, missing = find_missing(scope, named, scope.weighted)
-        notes = [*response.notes, *_dropping_notes(scope, kept, missing, na_action)]
+        notes = [*response.notes, *_dropping_notes(scope, kept, missing, options.na_action)]
         check_times(scope, response, kept)
         if missing and scope.is_training and "event" in response.values:
             _warn_if_all_censoring_is_lost(response.values["event"] == 0, kept, missing)
-        codes = None if cluster is None else cluster.codes
-        return cls(scope, model, dot, response, variables, case_weights, codes, kept, notes)
+        clusters, subjects = (None if unit is None else unit.codes for unit in units.values())
+        weight_type = _weight_type(
+            options, None if case_weights is None else case_weights[kept], clusters is not None
+        )
+        return cls(
+            scope,
+            model,
+            dot,
+            response,
+            variables,
+            case_weights,
+            weight_type,
+            clusters,
+            subjects,
+            kept,
+            notes,
+        )
 
     def refuse(self, unsupported: Collection[str], fitter: str) -> None:
         """`unsupported` holds names of special terms, and perhaps "start"."""
@@ -193,7 +238,9 @@ class Rows:
             positions=positions,
             start=start,
             weights=None if self.weights is None else self.weights[order],
+            weight_type=self.weight_type,
             cluster=None if self.cluster is None else renumbered(self.cluster[order]),
+            subject=None if self.subject is None else renumbered(self.subject[order]),
             cause=events[order].astype(np.int32) if has_causes and events is not None else None,
         )
         if self.scope.is_training:
@@ -228,9 +275,9 @@ class Rows:
         )
 
 
-def read_outcomes(formula: str, data: Any, weights: Any) -> tuple[Sample, Indices]:
+def read_outcomes(formula: str, data: Any, options: RowOptions) -> tuple[Sample, Indices]:
     """The rows that are complete for `formula`, sorted by time alone, and their places."""
-    return Rows.read(formula, Scope(Columns(data)), weights, "omit").sample(None)
+    return Rows.read(formula, Scope(Columns(data)), options).sample(None)
 
 
 def _dropping_notes(

@@ -9,7 +9,6 @@ import numpy as np
 from riskset._core import cox
 from riskset.arrays import Codes, Flags, Floats, Indices, Sample
 from riskset.inference.baseline import Baseline, risk_sets
-from riskset.inference.resampling import weights_are_counts
 
 
 def sum_by(groups: Codes | Indices | None, values: Floats, size: int = 0) -> Floats:
@@ -157,7 +156,7 @@ class InfluenceNoise(Noise):
 
 def sandwich_uncertainty(sample: Sample, influence: Floats) -> tuple[Floats, bool]:
     """The last arguments of `breslow_noise`. Weights that count subjects have no row for each."""
-    if sample.weights is not None and weights_are_counts(sample):
+    if sample.weights is not None and not sample.needs_sandwich:
         return influence.T @ influence, False
     return influence, True
 

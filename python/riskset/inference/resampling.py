@@ -133,21 +133,15 @@ def _run(work: Callable[[_Task], _Result], task: _Task, jobs: tuple[int, ...]) -
 
 
 def resampling_units(sample: Sample) -> Codes | None:
-    """Each row's independent unit: its cluster, else its matched set. None where rows are units."""
-    if sample.cluster is not None or sample.strata is None:
-        return sample.cluster
+    """Each row's independent unit: its cluster, subject or matched set. None for rows."""
+    if sample.units is not None or sample.strata is None:
+        return sample.units
     is_small = np.bincount(sample.strata) <= _LARGEST_MATCHED_SET
     in_small = is_small[sample.strata]
     if in_small.mean() < 0.5 or np.count_nonzero(is_small) < 2 * _LARGEST_MATCHED_SET:
         return None
     starts = ~in_small | (np.diff(sample.strata, prepend=-1) != 0)
     return np.cumsum(starts, dtype=np.int32) - 1
-
-
-def weights_are_counts(sample: Sample) -> bool:
-    """As in R, whole-number weights without clusters stand for that many subjects."""
-    weights = sample.weights
-    return sample.cluster is None and (weights is None or bool((weights % 1 == 0).all()))
 
 
 @cache
@@ -174,10 +168,9 @@ class Multipliers:
     """How many subjects each row stands for."""
 
     @classmethod
-    def of(cls, sample: Sample, scheme: str, seed: int, counted: bool | None = None) -> Self:
+    def of(cls, sample: Sample, scheme: str, seed: int) -> Self:
         units = resampling_units(sample)
-        counted = weights_are_counts(sample) if counted is None else counted
-        counts = sample.weights if counted and units is None else None
+        counts = sample.counts if units is None else None
         return cls(scheme=scheme, seed=seed, n_rows=len(sample), units=units, counts=counts)
 
     def draw(self, numbers: range) -> Floats:

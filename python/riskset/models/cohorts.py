@@ -10,7 +10,6 @@ from riskset.arguments import check_result_size
 from riskset.errors import RisksetError
 from riskset.formula import ModelFrame, as_frame
 from riskset.formula.values import label_of
-from riskset.inference.resampling import weights_are_counts
 from riskset.inference.standardise import Cohorts
 from riskset.phrases import listed
 
@@ -51,7 +50,6 @@ def cohorts_by_level(
     variable: str,
     values: Sequence[Any] | None,
     newdata: Any,
-    counted: bool | None,
 ) -> Cohorts:
     table, sample = frame.variables(), frame.sample
     levels = _levels(frame, variable_column(table, variable), values)
@@ -76,6 +74,6 @@ def cohorts_by_level(
         levels=levels,
         rows=rows,
         weights=sample.in_input_order(sample.case_weights),
-        counted=weights_are_counts(sample) if counted is None else counted,
+        counted=sample.weight_type == "counts",
         cluster=None if sample.cluster is None else sample.in_input_order(sample.cluster),
     )

@@ -166,9 +166,7 @@ class Fit(Model):
         if times is None:
             raise RisksetError("contrast needs times=, such as times=[180, 365].")
         points, level = np.sort(check_times(times)), check_level(level)
-        cohorts = cohorts_by_level(
-            self._rows("contrast"), variable, values, newdata, self._weights_are_counts
-        )
+        cohorts = cohorts_by_level(self._rows("contrast"), variable, values, newdata)
         check_result_size(len(cohorts.weights), len(cohorts.levels) * len(points))
         curves_of = partial(fit._curves, method=method)
         averages = standardise(curves_of, fit._spread(method), cohorts, what, points, level)

@@ -100,11 +100,6 @@ class Model(Saveable):
     @abstractmethod
     def _event_times(self) -> Floats: ...
 
-    @property
-    def _weights_are_counts(self) -> bool | None:
-        """None leaves it to the data: whole numbers without clusters count subjects."""
-        return None
-
     def _with_resampling(self, resampling: Resampling) -> Self:
         return replace(self, resampling=resampling)
 

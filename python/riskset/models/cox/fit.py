@@ -11,12 +11,12 @@ import pandas as pd
 from riskset.arguments import check_choice
 from riskset.arrays import Covariates, Floats
 from riskset.errors import RisksetError, warn
-from riskset.formula import ModelFrame, model_frame
+from riskset.formula import ModelFrame, RowOptions, model_frame
 from riskset.inference.coefficients import Coefficients, Status, warn_of_infinite
 from riskset.inference.curves import Curves, relative_risk
 from riskset.inference.quadratic import ChiSquare, quadratic_form
 from riskset.inference.replicates import Replicates
-from riskset.inference.resampling import Multipliers, Resampling, weights_are_counts
+from riskset.inference.resampling import Multipliers, Resampling
 from riskset.inference.spread import Spread
 from riskset.inference.tables import baseline_table
 from riskset.labelled import categorical_of, table_of
@@ -128,10 +128,6 @@ class CoxFit(Fit):
     def _event_times(self) -> Floats:
         return np.unique(self.estimate.hazards.baseline.times)
 
-    @property
-    def _weights_are_counts(self) -> bool:
-        return not self.robust
-
     def _linear_predictor(self, rows: Covariates) -> Floats:
         return self.estimate.hazards.linear_predictor(rows)
 
@@ -150,8 +146,7 @@ class CoxFit(Fit):
 
     def _replicates(self, scheme: str) -> Replicates:
         sample = self._rows("Resampling").sample
-        counted = weights_are_counts(sample) and not self.robust
-        multipliers = Multipliers.of(sample, scheme, self.resampling.seed, counted)
+        multipliers = Multipliers.of(sample, scheme, self.resampling.seed)
         return self._cached(
             ("replicates", scheme),
             lambda: self.estimate.replicates(sample, multipliers, self.resampling),
@@ -220,6 +215,10 @@ def coxph(
     data: Any,
     *,
     weights: Any = None,
+    weight_type: str | None = None,
+    subset: Any = None,
+    cluster: Any = None,
+    id: Any = None,
     na_action: str = "omit",
     ties: str = "efron",
     robust: bool | None = None,
@@ -242,7 +241,17 @@ def coxph(
     check_choice("ties", ties, TIES)
     check_choice("robust", robust, (None, True, False))
     resampling = Resampling(n_resamples, seed, n_jobs, progress)
-    frame = model_frame(formula, data, weights=weights, na_action=na_action)
+    if weight_type is None and robust:
+        weight_type = "sampling"
+    options = RowOptions(
+        weights=weights,
+        weight_type=weight_type,
+        subset=subset,
+        cluster=cluster,
+        id=id,
+        na_action=na_action,
+    )
+    frame = model_frame(formula, data, options)
     sample, names = frame.sample, frame.design.names
     if len(names) > _MOST_COEFFICIENTS:
         raise RisksetError(
@@ -255,7 +264,7 @@ def coxph(
     warn_of_infinite(names, estimate.status)
     if not estimate.converged:
         warn("coxph did not converge. Check for extreme covariate values or too many terms.")
-    robust = not weights_are_counts(sample) if robust is None else robust
+    robust = sample.needs_sandwich if robust is None else robust
     fit = CoxFit.of(frame, estimate, robust, resampling)
     if not robust:
         fit._coefficients("asymptotic")  # nearly free now, while BLAS is already held

@@ -71,7 +71,7 @@ def average_effect(
         ).tolist()
     thinning = -(-len(table) // _MOST_AVERAGED)
     weights = frame.sample.in_input_order(frame.sample.case_weights)[::thinning]
-    cohorts = cohorts_by_level(frame, variable, values, table[::thinning], None)
+    cohorts = cohorts_by_level(frame, variable, values, table[::thinning])
     means = [
         np.average(ensemble.curves(rows).survival(times[None], True), axis=0, weights=weights)
         for rows in cohorts.rows

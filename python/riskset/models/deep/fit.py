@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from riskset.arguments import check_choice, check_times
 from riskset.arrays import Covariates, Floats, Sample
 from riskset.errors import RisksetError, require
-from riskset.formula import ModelFrame, model_frame
+from riskset.formula import ModelFrame, RowOptions, model_frame
 from riskset.inference.curves import Curves
 from riskset.inference.replicates import ResampledSpread, require_few_failures
 from riskset.inference.resampling import Multipliers, Resampling
@@ -215,6 +215,10 @@ def deepeh(
     data: Any,
     *,
     weights: Any = None,
+    weight_type: str | None = None,
+    subset: Any = None,
+    cluster: Any = None,
+    id: Any = None,
     na_action: str = "omit",
     model: str = "eh",
     hidden: Any = None,
@@ -263,11 +267,18 @@ def deepeh(
         log_skewed=check_choice("log_skewed", log_skewed, (True, False)),
         device=check_device(device),
     )
+    options = RowOptions(
+        weights=weights,
+        weight_type=weight_type,
+        subset=subset,
+        cluster=cluster,
+        id=id,
+        na_action=na_action,
+    )
     frame = model_frame(
         formula,
         data,
-        weights=weights,
-        na_action=na_action,
+        options,
         fitter="deepeh",
         unsupported=("start", "strata", "offset"),
     )

@@ -6,7 +6,6 @@ import numpy as np
 
 from riskset.arrays import Floats, Sample
 from riskset.errors import RisksetError
-from riskset.inference.resampling import weights_are_counts
 
 _PAPER_FACTOR = (8 * 2**0.5 / 3) ** 0.2
 _NARROWEST, _WIDEST = 1e-6, 1e3
@@ -15,7 +14,7 @@ _NARROWEST, _WIDEST = 1e-6, 1e3
 def subject_weights(sample: Sample) -> Floats:
     """Case weights that add up to the number of subjects, or else to the effective number."""
     weights = sample.case_weights
-    if weights_are_counts(sample):
+    if not sample.needs_sandwich:
         return weights
     weights = weights / weights.max()
     return np.asarray(weights * float(weights.sum() / (weights @ weights)))

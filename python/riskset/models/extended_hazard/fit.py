@@ -12,13 +12,13 @@ import pandas as pd
 from riskset.arguments import check_choice
 from riskset.arrays import Covariates, Floats, Indices
 from riskset.errors import RisksetError, warn
-from riskset.formula import ModelFrame, model_frame
+from riskset.formula import ModelFrame, RowOptions, model_frame
 from riskset.inference.coefficients import Coefficients, Status, warn_of_infinite
 from riskset.inference.curves import Curves
 from riskset.inference.noise import sandwich_uncertainty
 from riskset.inference.quadratic import ChiSquare, chi_square_table
 from riskset.inference.replicates import Replicates
-from riskset.inference.resampling import Multipliers, Resampling, weights_are_counts
+from riskset.inference.resampling import Multipliers, Resampling
 from riskset.inference.spread import Spread, SumSpread
 from riskset.inference.tables import baseline_table
 from riskset.models.cox.estimate import CoxEstimate
@@ -241,7 +241,7 @@ class ExtendedHazardFit(Fit):
     def _average_hazard_ratios(self) -> Summary:
         frame = self._rows("summary")
         estimate = CoxEstimate.of(frame.sample, "efron", len(frame.design.strata_labels))
-        robust = frame.sample.weights is None or not weights_are_counts(frame.sample)
+        robust = frame.sample.weights is None or frame.sample.needs_sandwich
         return CoxFit.of(frame, estimate, robust, self.resampling).summary()
 
     def _comment(self, method: str) -> Commentary:
@@ -311,6 +311,10 @@ def ehreg(
     data: Any,
     *,
     weights: Any = None,
+    weight_type: str | None = None,
+    subset: Any = None,
+    cluster: Any = None,
+    id: Any = None,
     na_action: str = "omit",
     model: str = "eh",
     estimator: str = "score",
@@ -339,11 +343,18 @@ def ehreg(
         check_bandwidth(bandwidth),
         Resampling(n_resamples, seed, n_jobs, progress),
     )
+    options = RowOptions(
+        weights=weights,
+        weight_type=weight_type,
+        subset=subset,
+        cluster=cluster,
+        id=id,
+        na_action=na_action,
+    )
     frame = model_frame(
         formula,
         data,
-        weights=weights,
-        na_action=na_action,
+        options,
         fitter="ehreg",
         unsupported=("start", "offset"),
     )

@@ -11,7 +11,6 @@ import numpy as np
 
 from riskset.arrays import Codes, Flags, Floats, Indices, Sample
 from riskset.inference.noise import sum_by
-from riskset.inference.resampling import weights_are_counts
 from riskset.models.extended_hazard.bandwidth import spread, subject_weights
 
 # Each model's parameters as multiples of (a, c).
@@ -57,7 +56,7 @@ class Space:
             offset=offset,
             strata=sample.strata,
             cluster=sample.cluster,
-            counts=sample.weights if weights_are_counts(sample) else None,
+            counts=sample.weights if not sample.needs_sandwich else None,
             centre=centre,
             whitening=unmix.T / scale[:, None],
         )

@@ -15,7 +15,7 @@ from riskset.inference.asymptotic import AsymptoticSpread
 from riskset.inference.baseline import Baseline, risk_sets
 from riskset.inference.curves import ScaledCurves, decay_in_place
 from riskset.inference.noise import IndependentNoise, InfluenceNoise, Noise
-from riskset.inference.resampling import Resampling, weights_are_counts
+from riskset.inference.resampling import Resampling
 from riskset.inference.spread import Spread
 
 EXHAUSTED = 800.0
@@ -130,7 +130,7 @@ class Estimates:
     @cached_property
     def _exposure(self) -> Floats:
         weights = self.sample.case_weights
-        return np.sqrt(weights) if weights_are_counts(self.sample) else weights
+        return np.sqrt(weights) if not self.sample.needs_sandwich else weights
 
     def _spread(
         self, baseline: Baseline, own: Floats, compensator: Floats, robust: bool
@@ -166,7 +166,7 @@ class Estimates:
         """Greenwood's variance or Aalen's; the infinitesimal jackknife if the data need it."""
         baseline = self.kaplan_meier if product_limit else self.nelson_aalen
         slope = self._per_survivor if product_limit else 1 / self.at_risk
-        compensator, robust = slope * self.nelson_aalen.jumps, not weights_are_counts(self.sample)
+        compensator, robust = slope * self.nelson_aalen.jumps, self.sample.needs_sandwich
         return self._spread(baseline, self._by_row(slope) if robust else slope, compensator, robust)
 
     def incidences(self, count: int) -> Iterator[tuple[Baseline, StepSpread]]:

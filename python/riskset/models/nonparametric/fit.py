@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from riskset.arguments import check_choice, check_level, check_result_size, check_times
 from riskset.arrays import Covariates, Sample
 from riskset.errors import RisksetError, warn
-from riskset.formula import group_frame
+from riskset.formula import RowOptions, group_frame
 from riskset.formula.syntax import parse
 from riskset.inference.baseline import Baseline
 from riskset.inference.coefficients import critical_value
@@ -313,6 +313,10 @@ def survfit(
     data: Any,
     *,
     weights: Any = None,
+    weight_type: str | None = None,
+    subset: Any = None,
+    cluster: Any = None,
+    id: Any = None,
     na_action: str = "omit",
     stype: int = 1,
     n_resamples: int = 2000,
@@ -330,9 +334,15 @@ def survfit(
     >>> rs.survfit("Surv(time, status) ~ sex", rs.datasets.load("lung")).table["median"].to_dict()
     {'sex=1': 270.0, 'sex=2': 426.0}
     """
-    groups = group_frame(
-        formula, data, weights=weights, na_action=na_action, fitter="survfit", separate=True
+    options = RowOptions(
+        weights=weights,
+        weight_type=weight_type,
+        subset=subset,
+        cluster=cluster,
+        id=id,
+        na_action=na_action,
     )
+    groups = group_frame(formula, data, options, fitter="survfit", separate=True)
     sample, resampling = groups.sample, Resampling(n_resamples, seed, n_jobs, progress)
     if check_choice("stype", stype, (1, 2)) == 2 and groups.causes:
         raise RisksetError("Competing risks have the Aalen-Johansen estimate alone; drop stype=2.")

@@ -10,11 +10,11 @@ from riskset._core import cox
 from riskset.arguments import check_real, check_result_size
 from riskset.arrays import Codes, Floats, Sample
 from riskset.errors import RisksetError
-from riskset.formula import group_frame
+from riskset.formula import RowOptions, group_frame
 from riskset.inference.baseline import risk_sets
 from riskset.inference.noise import sum_by
 from riskset.inference.quadratic import ChiSquare
-from riskset.inference.resampling import Resampling, weights_are_counts
+from riskset.inference.resampling import Resampling
 from riskset.labelled import index_of, table_of
 from riskset.models.nonparametric.estimates import Estimates
 from riskset.report.numbers import format_column, format_count, format_p
@@ -57,7 +57,7 @@ def _score(sample: Sample, groups: Codes, count: int, rho: float) -> tuple[Float
     if rho:
         pooled = Estimates(sample, Resampling(), 1).kaplan_meier
         by_time = np.exp(-rho * np.minimum(pooled.cumhaz[pooled.previous_steps], 30))
-    if weights_are_counts(sample):
+    if not sample.needs_sandwich:
         return cox.compare_groups(sets, groups, count, sample.weights, by_time)
     check_result_size(len(sample), count)
     null = cox.Likelihood(sets, cox.Ties.breslow, np.zeros(len(sample)), sample.weights, by_time)
@@ -72,7 +72,16 @@ def _score(sample: Sample, groups: Codes, count: int, rho: float) -> tuple[Float
 
 @one_blas_thread()
 def survdiff(
-    formula: str, data: Any, *, weights: Any = None, na_action: str = "omit", rho: float = 0
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    weight_type: str | None = None,
+    subset: Any = None,
+    cluster: Any = None,
+    id: Any = None,
+    na_action: str = "omit",
+    rho: float = 0,
 ) -> LogRankTest:
     """Test whether the groups' survival differs, within any `strata()`.
 
@@ -85,9 +94,15 @@ def survdiff(
     (10.33, 1)
     """
     rho = check_real("rho", rho, -10, 10)
-    groups = group_frame(
-        formula, data, weights=weights, na_action=na_action, fitter="survdiff", separate=False
+    options = RowOptions(
+        weights=weights,
+        weight_type=weight_type,
+        subset=subset,
+        cluster=cluster,
+        id=id,
+        na_action=na_action,
     )
+    groups = group_frame(formula, data, options, fitter="survdiff", separate=False)
     sample, count = groups.sample, len(groups.labels)
     if groups.codes is None or not 2 <= count <= _MOST_GROUPS:
         raise RisksetError(
@@ -101,10 +116,10 @@ def survdiff(
     kept = values > 1e-10 * max(values[-1], 1e-3 * observed.sum() * lightest)
     parts = ((observed - expected) @ vectors)[kept]
     test = ChiSquare(float(parts @ (parts / values[kept])), len(parts))
-    sizes = np.bincount(groups.codes, sample.weights if weights_are_counts(sample) else None, count)
+    sizes = np.bincount(groups.codes, sample.weights if not sample.needs_sandwich else None, count)
     columns = {"n": sizes.astype(float), "observed": observed, "expected": expected}
     table = table_of(columns, index_of(groups.labels, "group"))
     title = f"G-rho test (rho = {rho:g})" if rho else "Log-rank test"
-    title += "" if weights_are_counts(sample) else ", with robust variance"
+    title += "" if not sample.needs_sandwich else ", with robust variance"
     heading = [title, " ".join(formula.split()), *groups.notes]
     return LogRankTest(table, test.chisq, test.df, test.p, groups.n_dropped, heading)

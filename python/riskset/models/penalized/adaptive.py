@@ -12,7 +12,7 @@ from riskset.inference import voting
 from riskset.inference.coefficients import Status, Statuses
 from riskset.inference.quadratic import generalised_inverse
 from riskset.inference.replicates import Replicates
-from riskset.inference.resampling import Multipliers, Resampling, weights_are_counts
+from riskset.inference.resampling import Multipliers, Resampling
 from riskset.models.cox.hazards import ProportionalHazards, pick_columns
 from riskset.models.penalized.problem import Problem, status_at
 from riskset.models.penalized.tuning import Penalties
@@ -140,7 +140,7 @@ class Selection:
         x, likelihood = pick_columns(sample.x, self.columns), self.hazards.likelihood(sample)
         inverse = generalised_inverse(likelihood.information(x))
         variance = np.diag(inverse)
-        if not weights_are_counts(sample):
+        if sample.needs_sandwich:
             variance = np.square(self.hazards.influence(sample, self.columns, inverse)).sum(axis=0)
         error = np.zeros(len(self.status))
         error[self.columns] = np.sqrt(variance + (inverse @ (likelihood.gradient() @ x)) ** 2)

@@ -12,13 +12,13 @@ import pandas as pd
 from riskset.arguments import check_choice, check_real
 from riskset.arrays import Covariates, Floats, Indices, Sample
 from riskset.errors import RisksetError, warn
-from riskset.formula import ModelFrame, model_frame
+from riskset.formula import ModelFrame, RowOptions, model_frame
 from riskset.inference.asymptotic import RiskSpread
 from riskset.inference.coefficients import Coefficients, Status, warn_of_infinite
 from riskset.inference.curves import Curves
 from riskset.inference.noise import sandwich_uncertainty
 from riskset.inference.replicates import Replicates
-from riskset.inference.resampling import SCHEMES, Multipliers, Resampling, weights_are_counts
+from riskset.inference.resampling import SCHEMES, Multipliers, Resampling
 from riskset.inference.spread import Spread, SumSpread
 from riskset.inference.voting import Votes, with_selection_noise
 from riskset.models.cox.hazards import TIES, ProportionalHazards
@@ -219,7 +219,7 @@ class AdaptiveFit(Fit):
     def _influence(self) -> Floats:
         problem, sample = self._problem(), self._sample
         influence = self.first.influence(sample, problem, tuning.is_crowded(problem))
-        if weights_are_counts(sample):
+        if not sample.needs_sandwich:
             influence /= np.sqrt(sample.case_weights)[:, None]
         return influence
 
@@ -246,7 +246,7 @@ class AdaptiveFit(Fit):
         elif method == "debiased":
             status = self._debiased().coefficients.status
             spread = hazards.information_spread(
-                sample, status, self.resampling, not weights_are_counts(sample)
+                sample, status, self.resampling, sample.needs_sandwich
             )
         else:
             uncertainty = sandwich_uncertainty(sample, self._influence())
@@ -298,6 +298,10 @@ def adaptive_coxnet(
     data: Any,
     *,
     weights: Any = None,
+    weight_type: str | None = None,
+    subset: Any = None,
+    cluster: Any = None,
+    id: Any = None,
     na_action: str = "omit",
     inference: str = "voting",
     unpenalized: Any = None,
@@ -326,7 +330,15 @@ def adaptive_coxnet(
     {'sex': True, 'ph.ecog': True, 'meal.cal': False}
     """
     resampling = Resampling(n_resamples, seed, n_jobs, progress)
-    frame = model_frame(formula, data, weights=weights, na_action=na_action)
+    options = RowOptions(
+        weights=weights,
+        weight_type=weight_type,
+        subset=subset,
+        cluster=cluster,
+        id=id,
+        na_action=na_action,
+    )
+    frame = model_frame(formula, data, options)
     settings = AdaptiveSettings(
         inference=check_choice("inference", inference, AdaptiveFit.methods),
         free=unpenalized_columns(frame.design, unpenalized),

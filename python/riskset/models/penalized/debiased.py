@@ -14,7 +14,6 @@ from riskset._core import cox
 from riskset.arrays import Covariates, Floats, Sample
 from riskset.inference.coefficients import Coefficients, Status, Statuses
 from riskset.inference.noise import sum_by
-from riskset.inference.resampling import weights_are_counts
 from riskset.models.cox.hazards import ProportionalHazards
 from riskset.models.penalized.adaptive import Selection
 from riskset.models.penalized.problem import Problem
@@ -79,7 +78,7 @@ class Debiased:
         coef /= _inflation(sample, selection.hazards, leverage.sum() / problem.events)
         order = np.flatnonzero(known)[np.argsort(problem.places[known])]
         left, right = (factor[order, None] * part[order] for part in (instruments, bent))
-        if not weights_are_counts(sample):
+        if sample.needs_sandwich:
             scores = likelihood.score_residuals(np.ascontiguousarray(left.T))
             left = right = sum_by(sample.cluster, scores).T
         is_small = len(order) <= _LARGEST_COVARIANCE

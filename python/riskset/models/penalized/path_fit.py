@@ -18,7 +18,7 @@ from riskset.arguments import (
 )
 from riskset.arrays import Covariates, Floats, Indices
 from riskset.errors import RisksetError, warn
-from riskset.formula import ModelFrame, model_frame
+from riskset.formula import ModelFrame, RowOptions, model_frame
 from riskset.inference.coefficients import Coefficients, Status, Statuses, warn_of_infinite
 from riskset.inference.curves import Curves
 from riskset.inference.folds import assign_folds
@@ -233,6 +233,10 @@ def coxnet(
     data: Any,
     *,
     weights: Any = None,
+    weight_type: str | None = None,
+    subset: Any = None,
+    cluster: Any = None,
+    id: Any = None,
     na_action: str = "omit",
     alpha: float = 1.0,
     lambdas: ArrayLike | None = None,
@@ -263,7 +267,15 @@ def coxnet(
     if lambda_min_ratio is not None:
         lambda_min_ratio = check_real("lambda_min_ratio", lambda_min_ratio, 1e-12, 0.9999)
     resampling = Resampling(seed=seed, n_jobs=n_jobs, progress=progress)
-    frame = model_frame(formula, data, weights=weights, na_action=na_action)
+    options = RowOptions(
+        weights=weights,
+        weight_type=weight_type,
+        subset=subset,
+        cluster=cluster,
+        id=id,
+        na_action=na_action,
+    )
+    frame = model_frame(formula, data, options)
     settings = PathSettings(
         alpha=check_real("alpha", alpha, 0, 1),
         lambdas=lambdas,

@@ -12,7 +12,6 @@ from riskset.errors import RisksetError
 from riskset.formula import Design
 from riskset.inference.baseline import risk_sets
 from riskset.inference.coefficients import Status, Statuses
-from riskset.inference.resampling import weights_are_counts
 from riskset.models.cox.hazards import TIES
 
 
@@ -46,7 +45,7 @@ class Problem:
     def of(cls, sample: Sample, ties: str, free: Indices, allowed: Indices | None = None) -> Self:
         """`allowed` limits the penalized columns."""
         weights, p = sample.case_weights, sample.x.shape[1]
-        if not weights_are_counts(sample):
+        if sample.needs_sandwich:
             weights = weights / weights.mean()
         status = np.full(p, Status.NOT_SELECTED, np.int8)
         start = np.zeros(0)
