@@ -5,8 +5,8 @@ from riskset.formula.design import Design, NewRows
 from riskset.formula.episodes import split
 from riskset.formula.frame import ModelFrame, model_frame
 from riskset.formula.groups import Groups, group_frame
-from riskset.formula.options import RowOptions
-from riskset.formula.rows import read_labels, read_outcomes
+from riskset.formula.options import RowOptions, read_labels
+from riskset.formula.rows import read_outcomes
 
 __all__ = [
     "Design",

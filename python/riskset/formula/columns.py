@@ -4,13 +4,14 @@ import difflib
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from copy import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from riskset.arrays import Flags
+from riskset.arrays import Flags, Indices
 from riskset.errors import RisksetError
 from riskset.formula.syntax import name_node
 from riskset.formula.text import as_logical, as_numbers, strangers
@@ -114,8 +115,24 @@ class Columns:
         self._labels = self.frame.columns.tolist()
         self.names = list(map(str, self._labels))
         self._places = dict(zip(self.names, range(len(self.names)), strict=True))
-        self.n_rows = len(self.frame)
+        self.index, self.n_rows = self.frame.index, len(self.frame)
         self._read: dict[str, Column] = {}
+        self._chosen: Indices | None = None
+
+    def subset(self, rows: Indices) -> Self:
+        """These rows as a table of their own. The values in the others are never looked at."""
+        part = copy(self)
+        part.index, part.n_rows, part._chosen, part._read = self.index[rows], len(rows), rows, {}
+        return part
+
+    @property
+    def whole(self) -> "Columns":
+        """The caller's table, of which this may be a subset."""
+        return self if self._chosen is None else Columns(self.frame)
+
+    def chosen(self, series: "pd.Series[Any]") -> "pd.Series[Any]":
+        """This table's rows of a column of the whole."""
+        return series if self._chosen is None else series.take(self._chosen)
 
     def __contains__(self, name: str) -> bool:
         return name in self._places
@@ -123,7 +140,7 @@ class Columns:
     def __getitem__(self, name: str) -> Column:
         if name not in self._read:
             series = self.frame[self._labels[self.place(name)]]
-            self._read[name] = read_series(series, name)
+            self._read[name] = read_series(self.chosen(series), name)
         return self._read[name]
 
     def place(self, name: str) -> int:
@@ -140,6 +157,8 @@ class Columns:
     def read_ahead(self, names: list[str]) -> None:
         """Reads the numeric columns of a short table in one block."""
         if len(names) < 5 or self.n_rows > _LONGEST_TO_COPY or len(self._places) < len(self.names):
+            return
+        if self._chosen is not None:
             return
         dtypes, frame, read = self.frame.dtypes.tolist(), self.frame, self.names
         plain = {
@@ -158,7 +177,7 @@ class Columns:
     def rows(self, chosen: Flags) -> str:
         """The chosen rows by label, for a message."""
         places = np.flatnonzero(chosen)
-        labels = listed(shortened(str(label)) for label in self.frame.index[places[:5]])
+        labels = listed(shortened(str(label)) for label in self.index[places[:5]])
         return f"{counted(len(places), 'row')} ({labels}{', ...' * (len(places) > 5)})"
 
     def _absent(self, name: str) -> RisksetError:

@@ -13,9 +13,10 @@ from riskset.errors import RisksetError
 from riskset.formula.columns import Columns
 from riskset.formula.matrix import design_matrix
 from riskset.formula.options import RowOptions
+from riskset.formula.response import read_start, start_node
 from riskset.formula.rows import Rows
 from riskset.formula.scope import PINNED, Pinned, Scope, levels_key
-from riskset.formula.syntax import name_node
+from riskset.formula.syntax import name_node, parse
 from riskset.formula.terms import Model, expand
 from riskset.formula.values import Factor, missing_in
 from riskset.formula.variables import (
@@ -112,6 +113,20 @@ class Design:
                     references[name] = levels[0]
         return references
 
+    @property
+    def start_columns(self) -> tuple[str, ...]:
+        """Those from which the formula computes the start of follow-up, if it has one."""
+        start = start_node(parse(self.formula)[0])
+        return () if start is None else tuple(dict.fromkeys(start.columns()))
+
+    def start_times(self, data: Any) -> Floats | None:
+        """Each new row's start, NaN where it is missing; None unless `data` has `start_columns`."""
+        left, names = parse(self.formula)[0], self.start_columns
+        if not names or (start := start_node(left)) is None:
+            return None
+        scope = Scope(Columns(data), dict(self.learned), is_training=False)
+        return read_start(scope, left, start) if all(n in scope.columns for n in names) else None
+
     def pin(self, data: pd.DataFrame) -> pd.DataFrame:
         """`data`, marked so that fits to its subsets use these levels and this event coding."""
         data = data.copy(deep=False)
@@ -141,7 +156,7 @@ class Design:
         named = ((model.variables[number].text, value) for number, value in variables.items())
         complete, _ = find_missing(scope, named)
         covariates = self._covariates(scope, variables, complete, complete.nonzero()[0])
-        return NewRows(covariates, complete, scope.columns.frame.index.view())
+        return NewRows(covariates, complete, scope.columns.index.view())
 
     def _covariates(
         self, scope: Scope, variables: dict[int, Variable], complete: Flags, rows: Indices

@@ -7,7 +7,7 @@ import numpy as np
 from riskset.errors import RisksetError
 from riskset.formula import operators
 from riskset.formula.factors import FACTOR_FUNCTIONS
-from riskset.formula.functions import NUMERIC_FUNCTIONS, Call
+from riskset.formula.functions import NUMERIC_FUNCTIONS, Call, refuse_call
 from riskset.formula.operators import Operand
 from riskset.formula.scope import Scope
 from riskset.formula.syntax import Node
@@ -28,30 +28,42 @@ _UNSUPPORTED = {
 }
 
 
-def bind(scope: Scope, node: Node, signature: str, lenient: bool = False) -> Call:
-    """Matches arguments as R does: by name or its beginning, and then by position."""
-    parameters, call = signature.split(), Call(scope, node, {}, [])
+def match_arguments(
+    node: Node, signature: str
+) -> tuple[dict[str, Node], list[tuple[str | None, Node]]]:
+    """As R does: by name or its beginning, and then by position. The rest are those of `...`."""
+    parameters = signature.split()
     named = [name for name in parameters if name != "..."]
-    positional: list[Operand] = []
+    given: dict[str, Node] = {}
+    rest: list[tuple[str | None, Node]] = []
     for keyword, child in zip(node.keywords, node.children, strict=True):
-        operand = evaluate(scope, child, lenient), child
         matches = [name for name in named if keyword and name.startswith(keyword)]
         if keyword in named or (len(matches) == 1 and "..." not in parameters):
             name = keyword if keyword in named else matches[0]
-            if name in call.given:
-                call.refuse(f"{name} is given twice")
-            call.given[name] = operand
-        elif "..." in parameters:
-            call.rest.append((keyword, operand))
-        elif keyword:
-            call.refuse(f"there is no argument {keyword}; {node.value} takes {listed(named)}")
+            if name in given:
+                refuse_call(node, f"{name} is given twice")
+            given[name] = child
+        elif keyword and "..." not in parameters:
+            refuse_call(node, f"there is no argument {keyword}; {node.value} takes {listed(named)}")
         else:
-            positional.append(operand)
-    free = [name for name in named if name not in call.given]
-    if len(positional) > len(free):
-        call.refuse(f"there are too many arguments; {node.value} takes {listed(named)}")
-    call.given.update(zip(free, positional, strict=False))
-    return call
+            rest.append((keyword, child))
+    if "..." in parameters:
+        return given, rest
+    free = [name for name in named if name not in given]
+    if len(rest) > len(free):
+        refuse_call(node, f"there are too many arguments; {node.value} takes {listed(named)}")
+    return given | {name: child for name, (_, child) in zip(free, rest, strict=False)}, []
+
+
+def bind(scope: Scope, node: Node, signature: str, lenient: bool = False) -> Call:
+    """A call with its arguments matched and evaluated."""
+    given, rest = match_arguments(node, signature)
+    return Call(
+        scope,
+        node,
+        {name: (evaluate(scope, child, lenient), child) for name, child in given.items()},
+        [(keyword, (evaluate(scope, child, lenient), child)) for keyword, child in rest],
+    )
 
 
 def evaluate(scope: Scope, node: Node, lenient: bool = False) -> Value:

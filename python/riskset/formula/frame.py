@@ -17,6 +17,7 @@ from riskset.formula.options import RowOptions
 from riskset.formula.rows import Rows
 from riskset.formula.scope import Scope
 from riskset.formula.syntax import parse
+from riskset.formula.units import unit_notes
 from riskset.formula.values import Column, take
 from riskset.formula.variables import read_strata, total_offset
 from riskset.phrases import listed
@@ -111,7 +112,7 @@ def model_frame(
         names=tuple(names),
         widths=tuple(widths),
         centre=centre,
-        notes=tuple(rows.notes),
+        notes=(*unit_notes(sample), *rows.notes),
     )
     others = read.keys() - _plain_columns(design).keys()
     kept: Indices = np.flatnonzero(rows.kept) if others else order

@@ -20,6 +20,10 @@ from riskset.phrases import shortened
 _WIDEST_BASIS = 100
 
 
+def refuse_call(node: Node, reason: str) -> NoReturn:
+    raise RisksetError(f"In {shortened(node.text, 100)}: {reason}.")
+
+
 @dataclass(frozen=True, eq=False)
 class Call:
     """A call's evaluated arguments by name; those that `...` takes are in `rest`."""
@@ -30,7 +34,7 @@ class Call:
     rest: list[tuple[str | None, Operand]]
 
     def refuse(self, reason: str) -> NoReturn:
-        raise RisksetError(f"In {shortened(self.node.text, 100)}: {reason}.")
+        refuse_call(self.node, reason)
 
     def __getitem__(self, name: str) -> Operand:
         if name not in self.given:

@@ -11,6 +11,7 @@ from riskset.formula.response import CAUSES
 from riskset.formula.rows import Rows
 from riskset.formula.scope import Scope
 from riskset.formula.syntax import parse
+from riskset.formula.units import unit_notes
 from riskset.formula.values import Factor, crossed
 from riskset.formula.variables import read_strata
 
@@ -56,5 +57,5 @@ def group_frame(
         labels=("all",) if groups is None else groups.labels,
         causes=scope.learned.get(CAUSES, ()),
         n_dropped=len(rows.kept) - len(order),
-        notes=tuple(rows.notes),
+        notes=(*unit_notes(sample), *rows.notes),
     )

@@ -8,16 +8,17 @@ from riskset._core import design as kernels
 from riskset.arrays import Codes, Flags, Floats, Indices
 from riskset.errors import RisksetError
 from riskset.formula import text
-from riskset.formula.evaluate import bind
+from riskset.formula.evaluate import bind, evaluate, match_arguments
 from riskset.formula.operators import Operand, kind_of
 from riskset.formula.scope import PINNED, Scope
 from riskset.formula.syntax import Node, string_text
-from riskset.formula.values import Constant, Factor, Numbers, label_of, used_labels
+from riskset.formula.values import Constant, Factor, Numbers, as_factor, label_of, used_labels
 from riskset.phrases import listed, quoted, shortened
 
 EVENT_CODE = "code of an event"
 CAUSES = "causes"
 _MOST_EVENT_CODES = 10
+_SURV = "time time2 event type origin"
 
 
 class Response(NamedTuple):
@@ -35,7 +36,7 @@ def read_response(scope: Scope, node: Node, competing: bool) -> Response:
             f"The left side must be Surv(time, event) or Surv(start, stop, event), not "
             f"{shortened(node.text)}."
         )
-    call = bind(scope, node, "time time2 event type origin")
+    call = bind(scope, node, _SURV)
     kind = call.items("type")[0] if "type" in call.given else "right"
     if kind not in ("right", "counting", "mstate"):
         call.refuse("left and interval censoring are not supported")
@@ -56,6 +57,21 @@ def read_response(scope: Scope, node: Node, competing: bool) -> Response:
         else:
             values["event"] = _events(scope, event)
     return Response({role: operand[1] for role, operand in operands.items()}, values, notes)
+
+
+def start_node(left: Node) -> Node | None:
+    """The expression for the start of a row's follow-up, if Surv() has one."""
+    given, _ = match_arguments(left, _SURV)
+    return given["time"] if "time2" in given and "event" in given else None
+
+
+def read_start(scope: Scope, left: Node, start: Node) -> Floats:
+    """The start times alone, for new rows that may have no outcome."""
+    times = _times(scope, (evaluate(scope, start), start))
+    if origin := match_arguments(left, _SURV)[0].get("origin"):
+        times = times - scope.numbers(evaluate(scope, origin), origin)
+    scope.require_finite(times, start.text, None)
+    return times
 
 
 def _times(scope: Scope, operand: Operand) -> Floats:
@@ -97,9 +113,8 @@ def _events(scope: Scope, operand: Operand) -> Floats:
     codes = scope.row_numbers(value, node)
     if kind_of(value) == "logical":
         return codes
-    highest = np.fmax.reduce(codes, initial=0)
     pinned = scope.columns.frame.attrs.get(PINNED, {}).get(EVENT_CODE)
-    code = scope.learn(EVENT_CODE, lambda: pinned or (2 if highest == 2 else 1))
+    code = scope.learn(EVENT_CODE, lambda: pinned or _event_code(scope, node, codes))
     events = codes if code == 1 else codes - 1
     others = events[(events != 0) & (events != 1)]
     if len(others) and not np.isnan(others).all():
@@ -116,6 +131,17 @@ def _events(scope: Scope, operand: Operand) -> Floats:
             )
         _refuse_codes(node, listed(map(label_of, found)), label_of(found[-1]))
     return events
+
+
+def _event_code(scope: Scope, node: Node, codes: Floats) -> int:
+    """2 where the column is coded 1/2, even if a subset holds only its 1s."""
+    highest = np.fmax.reduce(codes, initial=0)
+    if highest == 1 and codes.all() and (whole := scope.columns.whole) is not scope.columns:
+        column = evaluate(Scope(whole), node, lenient=True)
+        if isinstance(column, Numbers | Factor):
+            found = {label.strip() for label in used_labels(as_factor(column))}
+            highest = 2 if "2" in found and "0" not in found else 1
+    return 2 if highest == 2 else 1
 
 
 def _refuse_codes(node: Node, found: str, example: str) -> NoReturn:

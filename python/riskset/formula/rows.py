@@ -10,83 +10,24 @@ import pandas as pd
 from riskset.arrays import Codes, Flags, Floats, Indices, Sample, renumbered
 from riskset.errors import RisksetError, warn
 from riskset.formula import text
-from riskset.formula.columns import Columns, read_series
-from riskset.formula.options import RowOptions
+from riskset.formula.columns import Columns
+from riskset.formula.options import RowOptions, decide_weight_type, read_subset, read_weights
 from riskset.formula.response import CAUSES, Response, check_times, read_response, sorted_times
 from riskset.formula.scope import Scope
-from riskset.formula.syntax import Node, name_node, parse
+from riskset.formula.syntax import parse
 from riskset.formula.terms import SPECIALS, Model, expand
-from riskset.formula.values import Column, Factor
-from riskset.formula.variables import Variable, find_missing, read_cluster, read_variables
+from riskset.formula.units import (
+    Unit,
+    check_histories,
+    read_units,
+    require_separate_rows,
+    with_subjects_as_clusters,
+)
+from riskset.formula.values import Factor, crossed
+from riskset.formula.variables import Variable, find_missing, read_variables, strata_factors
 from riskset.phrases import counted, listed
 
 _MOST_LEVELS_UNDER_DOT = 100
-
-
-def _by_row(columns: Columns, given: Any, argument: str) -> tuple[Column, Node]:
-    if isinstance(given, str):
-        return columns[given], name_node(given)
-    if (
-        isinstance(given, dict | set)
-        or not hasattr(given, "__len__")
-        or getattr(given, "ndim", 1) != 1
-        or len(given) != columns.n_rows
-    ):
-        raise RisksetError(
-            f"{argument} must be a column's name, or one value for each of the "
-            f"{columns.n_rows:,} rows."
-        )
-    return read_series(pd.Series(given), argument), name_node(argument)
-
-
-def read_labels(data: Any, given: Any, argument: str) -> Codes:
-    """A column's name or an array, as codes. None may be missing."""
-    scope = Scope(Columns(data))
-    column, node = _by_row(scope.columns, given, argument)
-    codes = scope.factor(column, node).codes
-    if (codes < 0).any():
-        raise RisksetError(
-            f"{node.text} is missing in {scope.columns.rows(codes < 0)}. Fill it in."
-        )
-    return codes
-
-
-def read_weights(scope: Scope, weights: Any) -> Floats | None:
-    if weights is None:
-        return None
-    columns = scope.columns
-    column, node = _by_row(columns, weights, "weights")
-    values = scope.row_numbers(column, node)
-    if (values < 0).any():
-        raise RisksetError(
-            f"The weights{f' in {node.text}' * isinstance(weights, str)} are negative in "
-            f"{columns.rows(values < 0)}. Correct them; a weight of 0 leaves a row out."
-        )
-    if not values.all():
-        scope.weighted = values != 0
-    return values
-
-
-def _weight_type(options: RowOptions, weights: Floats | None, has_clusters: bool) -> str:
-    """Whole numbers may count subjects or come from a survey, and the errors differ greatly."""
-    if weights is None:
-        return "counts"
-    name = f" in {options.weights}" if isinstance(options.weights, str) else ""
-    are_whole = bool((weights % 1 == 0).all())
-    if options.weight_type == "counts" and not are_whole:
-        raise RisksetError(
-            f"The weights{name} are not all whole numbers, so they cannot be counts of subjects. "
-            'Use weight_type="sampling".'
-        )
-    if has_clusters or not are_whole or options.weight_type == "sampling":
-        return "sampling"
-    if options.weight_type is None and weights.max() > 1:
-        raise RisksetError(
-            f"The weights{name} are whole numbers, which is ambiguous. Pass "
-            'weight_type="counts" if a row stands for that many identical subjects, or '
-            'weight_type="sampling" for survey, case-cohort or propensity weights.'
-        )
-    return "counts"
 
 
 def dot_columns(formula: str, columns: Columns, options: RowOptions) -> tuple[str, ...]:
@@ -142,8 +83,7 @@ class Rows:
     variables: dict[int, Variable]
     weights: Floats | None
     weight_type: str
-    cluster: Codes | None
-    subject: Codes | None
+    units: dict[str, Unit]
     kept: Flags
     notes: list[str]
 
@@ -160,9 +100,11 @@ class Rows:
     ) -> Self:
         weights = options.weights
         dot = dot_columns(formula, scope.columns, options) if dot is None else dot
-        model, case_weights = expand(formula, dot), read_weights(scope, weights)
+        model = expand(formula, dot)
         if not scope.columns.n_rows:
             raise RisksetError("The data have no rows. Check the step that filtered them.")
+        scope.columns, notes = read_subset(scope.columns, options.subset)
+        case_weights = read_weights(scope, weights)
         left = parse(formula)[0]
         if scope.is_training:
             scope.columns.read_ahead([*left.columns(), *model.predictor_columns])
@@ -178,38 +120,18 @@ class Rows:
         named += [(model.variables[number].text, value) for number, value in variables.items()]
         if case_weights is not None:
             named.append((weights if isinstance(weights, str) else "weights", case_weights))
-        cluster = None
-        for node in (model.variables[number] for number in model.specials["cluster"]):
-            if scope.is_training or all(name in scope.columns for name in node.columns()):
-                cluster = read_cluster(scope, node)
-                named.append((node.text, cluster))
-        units = {"cluster": cluster, "id": None}
-        for argument, given in (("cluster", options.cluster), ("id", options.id)):
-            if given is not None:
-                column, node = _by_row(scope.columns, given, argument)
-                units[argument] = factor = scope.factor(column, node)
-                named.append((node.text, factor))
+        units = read_units(scope, model, options)
+        named += [(unit.name, unit.factor) for unit in units.values()]
         kept, missing = find_missing(scope, named, scope.weighted)
-        notes = [*response.notes, *_dropping_notes(scope, kept, missing, options.na_action)]
+        notes += [*response.notes, *_dropping_notes(scope, kept, missing, options.na_action)]
         check_times(scope, response, kept)
         if missing and scope.is_training and "event" in response.values:
             _warn_if_all_censoring_is_lost(response.values["event"] == 0, kept, missing)
-        clusters, subjects = (None if unit is None else unit.codes for unit in units.values())
-        weight_type = _weight_type(
-            options, None if case_weights is None else case_weights[kept], clusters is not None
+        weight_type = decide_weight_type(
+            options, None if case_weights is None else case_weights[kept], "cluster" in units
         )
         return cls(
-            scope,
-            model,
-            dot,
-            response,
-            variables,
-            case_weights,
-            weight_type,
-            clusters,
-            subjects,
-            kept,
-            notes,
+            scope, model, dot, response, variables, case_weights, weight_type, units, kept, notes
         )
 
     def refuse(self, unsupported: Collection[str], fitter: str) -> None:
@@ -230,6 +152,7 @@ class Rows:
         order = positions if isinstance(rows, slice) else rows[positions]
         events = self.response.values.get("event")
         has_causes = events is not None and CAUSES in self.scope.learned
+        codes = {key: renumbered(unit.factor.codes[order]) for key, unit in self.units.items()}
         sample = Sample(
             x=np.empty((len(order), 0)),
             strata=None if strata is None else strata.take(order),
@@ -239,13 +162,23 @@ class Rows:
             start=start,
             weights=None if self.weights is None else self.weights[order],
             weight_type=self.weight_type,
-            cluster=None if self.cluster is None else renumbered(self.cluster[order]),
-            subject=None if self.subject is None else renumbered(self.subject[order]),
+            cluster=codes.get("cluster"),
+            subject=codes.get("id"),
             cause=events[order].astype(np.int32) if has_causes and events is not None else None,
         )
+        sample = with_subjects_as_clusters(sample)
         if self.scope.is_training:
+            self._check_subjects(sample, order)
             self._require_enough(sample)
         return sample, order
+
+    def _check_subjects(self, sample: Sample, order: Indices) -> None:
+        if "id" not in self.units:
+            return require_separate_rows(self.scope.columns, sample, order)
+        # The groups of survfit are strata to the kernels, but only strata() lets rows overlap.
+        factors = strata_factors(self.model, self.variables)
+        strata = crossed(factors).codes[order] if factors else None
+        return check_histories(self.scope.columns, self.units["id"], sample, order, strata)
 
     def _require_enough(self, sample: Sample) -> None:
         if len(sample) == 1:
@@ -258,7 +191,7 @@ class Rows:
         if sample.cluster is not None and not sample.cluster.any():
             raise RisksetError(
                 "All rows are in one cluster, which leaves no way to measure variation between "
-                "clusters. Check the column in cluster(), or remove it."
+                "clusters. Check the column of clusters or subjects, or remove it."
             )
 
     @property
@@ -267,7 +200,7 @@ class Rows:
 
     @property
     def index(self) -> "pd.Index[Any]":
-        index = self.scope.columns.frame.index
+        index = self.scope.columns.index
         return (
             index.view()
             if isinstance(index, pd.RangeIndex) and self._is_whole

@@ -188,20 +188,26 @@ def parse(formula: object) -> tuple[Node, Node]:
             'The first argument must be a formula such as "Surv(time, status) ~ age", not a '
             f"{type(formula).__name__}."
         )
-    if len(formula) > MOST_CHARACTERS:
+    return _parse(formula.strip())
+
+
+def parse_expression(text: str, loosest: int = 1) -> Node:
+    """By default an expression with no ~, such as a condition."""
+    if len(text) > MOST_CHARACTERS:
         raise RisksetError(
             f"The formula is longer than the limit of {MOST_CHARACTERS:,} characters. "
             "Write . for all the other columns."
         )
-    return _parse(formula.strip())
+    parser = _Parser(text.strip())
+    node = parser.expression(loosest)
+    if parser.kind != "end":
+        parser.refuse()
+    return node
 
 
 @lru_cache(maxsize=16)
 def _parse(formula: str) -> tuple[Node, Node]:
-    parser = _Parser(formula)
-    node = parser.expression(0)
-    if parser.kind != "end":
-        parser.refuse()
+    node = parse_expression(formula, 0)
     if node.kind != "chain" or node.value != ("~",):
         raise RisksetError(
             f"{shortened(formula)!r} needs one ~ with a side on each hand, as in "

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 import numpy as np
-import pandas as pd
 
 from riskset._core import design as kernels
 from riskset.arrays import Flags, Floats
@@ -53,15 +52,6 @@ def read_variables(
     return variables
 
 
-def read_cluster(scope: Scope, node: Node) -> Factor:
-    """With codes alone, as nothing needs the names of perhaps millions of clusters."""
-    value, inner = bind(scope, node, "x")["x"]
-    column = scope.column(value, inner)
-    if isinstance(column, Factor):
-        return text.tidy(column, inner.text)
-    return Factor(pd.factorize(column.values, sort=True)[0].astype(np.int32), ())
-
-
 def find_missing(
     scope: Scope, named: Iterable[tuple[str, Variable]], rows: Flags | None = None
 ) -> tuple[Flags, dict[str, Flags]]:
@@ -90,12 +80,15 @@ def find_missing(
     return complete, missing
 
 
+def strata_factors(model: Model, variables: dict[int, Variable]) -> list[Factor]:
+    numbers = model.specials["strata"]
+    return [factor for number in numbers if isinstance(factor := variables[number], Factor)]
+
+
 def read_strata(
     scope: Scope, model: Model, variables: dict[int, Variable], rows: Flags
 ) -> Factor | None:
-    numbers = model.specials["strata"]
-    factors = [factor for number in numbers if isinstance(factor := variables[number], Factor)]
-    if not factors:
+    if not (factors := strata_factors(model, variables)):
         return None
     return scope.known_levels(crossed(factors), strata_name(model), rows)
 

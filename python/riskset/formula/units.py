@@ -1,0 +1,158 @@
+"""Clusters and subjects: which rows belong together, and whether their histories are possible."""
+
+from dataclasses import dataclass, replace
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+
+from riskset.arrays import Codes, Flags, Indices, Sample
+from riskset.errors import RisksetError
+from riskset.formula import text
+from riskset.formula.columns import Columns
+from riskset.formula.evaluate import bind
+from riskset.formula.options import RowOptions, by_row
+from riskset.formula.scope import Scope
+from riskset.formula.syntax import Node
+from riskset.formula.terms import Model
+from riskset.formula.values import Column, Factor, as_factor, take, used_labels
+from riskset.phrases import counted, quoted
+
+
+@dataclass(frozen=True, eq=False)
+class Unit:
+    """The column that names each row's cluster or subject."""
+
+    column: Column
+    name: str
+    factor: Factor
+
+
+def _unit(column: Column, node: Node) -> Unit:
+    """Numbers get codes alone, as nothing needs the names of perhaps millions of clusters."""
+    if isinstance(column, Factor):
+        return Unit(column, node.text, text.tidy(column, node.text))
+    codes = pd.factorize(column.values, sort=True)[0].astype(np.int32)
+    return Unit(column, node.text, Factor(codes, ()))
+
+
+def read_units(scope: Scope, model: Model, options: RowOptions) -> dict[str, Unit]:
+    """By the keys "cluster" and "id". New rows need not hold the columns that the fit used."""
+    units = {}
+    for node in (model.variables[number] for number in model.specials["cluster"]):
+        if options.cluster is not None:
+            raise RisksetError(
+                f"The formula has {node.text}, and cluster= is given too. Keep one of them."
+            )
+        if scope.is_training or all(name in scope.columns for name in node.columns()):
+            value, inner = bind(scope, node, "x")["x"]
+            units["cluster"] = replace(_unit(scope.column(value, inner), inner), name=node.text)
+    for argument, given in (("cluster", options.cluster), ("id", options.id)):
+        key = f"column named by {argument}="
+        if scope.is_training and isinstance(given, str):
+            scope.learned[key] = given
+        elif given is None and key in scope.learned and scope.learned[key] in scope.columns:
+            given = scope.learned[key]
+        if given is not None:
+            units[argument] = _unit(*by_row(scope.columns, given, argument))
+    return units
+
+
+def with_subjects_as_clusters(sample: Sample) -> Sample:
+    """As in R, for weights from sampling, several states, or a subject with several events."""
+    if sample.subject is None or sample.cluster is not None:
+        return sample
+    has_repeats = np.bincount(sample.subject[sample.event]).max(initial=0) > 1
+    if has_repeats or sample.weight_type == "sampling" or sample.cause is not None:
+        return replace(sample, cluster=sample.subject)
+    return sample
+
+
+def _in_table(columns: Columns, places: Indices) -> Flags:
+    flags = np.zeros(columns.n_rows, bool)
+    flags[places] = True
+    return flags
+
+
+def check_histories(
+    columns: Columns, unit: Unit, sample: Sample, order: Indices, strata: Codes | None
+) -> None:
+    """Row k of `sample` is row `order[k]` of the table, and is in the stratum `strata[k]`."""
+    subject, time, start = sample.subject, sample.time, sample.start
+    assert subject is not None
+    if subject.max() + 1 == len(sample):
+        return
+    # A subject may be at risk in several strata at once, as for each kind of event in a marginal
+    # model, but cannot be in two states at once.
+    keys = (
+        [time, subject] if strata is None or sample.cause is not None else [time, strata, subject]
+    )
+    rows = np.lexsort(keys)
+    before, after = rows[:-1], rows[1:]
+    is_same = subject[before] == subject[after]
+    follows = is_same & (keys[1][before] == keys[1][after])
+
+    def refuse(wrong: Flags, problem: str, remedy: str) -> NoReturn:
+        first, second = before[wrong], after[wrong]
+        names = used_labels(as_factor(take(unit.column, order[first])))
+        spans = [
+            f"({0 if start is None else start[row]:g}, {time[row]:g}]"
+            for row in (first[0], second[0])
+        ]
+        flags = _in_table(columns, order[np.append(first, second)])
+        raise RisksetError(
+            f"Rows of one subject {problem} where {unit.name} is {quoted(names)}: "
+            f"{columns.rows(flags)}, such as {spans[0]} and {spans[1]}. {remedy}"
+        )
+
+    if (overlaps := follows if start is None else follows & (start[after] < time[before])).any():
+        refuse(
+            overlaps,
+            "overlap in time",
+            "Write successive periods as Surv(start, stop, event). For rows that run side by "
+            "side, such as a patient's two eyes, use cluster= in place of id=.",
+        )
+    gaps = follows & (
+        sample.cause is not None and start is not None and start[after] > time[before]
+    )
+    if gaps.any():
+        refuse(
+            gaps, "leave a gap in which the state is unknown", "Start each where the last stopped."
+        )
+    counts = sample.counts
+    if counts is not None and (changes := is_same & (counts[before] != counts[after])).any():
+        refuse(
+            changes,
+            "have different counts as weights",
+            'Give a subject one count, or use weight_type="sampling" for weights that change.',
+        )
+
+
+def require_separate_rows(columns: Columns, sample: Sample, order: Indices) -> None:
+    """Without `id`, a row that continues a history would count as a new subject with no event."""
+    if sample.cause is None or sample.start is None:
+        return
+    if (continues := np.isin(sample.start, sample.time)).any():
+        raise RisksetError(
+            f"Follow-up starts where another row's stops in "
+            f"{columns.rows(_in_table(columns, order[continues]))}, so a subject may have several "
+            "rows, and with several kinds of event the risks depend on that. Name the subject's "
+            "column with id=; if each row is a different subject, pass id=range(len(data))."
+        )
+
+
+def unit_notes(sample: Sample) -> list[str]:
+    """What the summary says of the weights, the subjects and the clusters."""
+    notes = []
+    if sample.weights is not None:
+        total = sample.weights.sum()
+        shown = f"{total:,.0f}" if total >= 1e4 else f"{total:,.5g}"
+        kind = "sampling weights" if sample.counts is None else "counts of identical subjects"
+        notes.append(f"The weights are {kind}, with a total weight of {shown}.")
+    clusters = None if sample.cluster is sample.subject else sample.cluster
+    counts = [
+        counted(int(codes.max()) + 1, noun)
+        for noun, codes in (("subject", sample.subject), ("cluster", clusters))
+        if codes is not None
+    ]
+    return [*notes, f"The rows belong to {' in '.join(counts)}."] if counts else notes
