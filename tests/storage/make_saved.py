@@ -6,7 +6,7 @@ Run it once when the format's version rises. The folders of older versions stay 
 import json
 from pathlib import Path
 
-from riskset.storage.schema import VERSION
+from riskset.storage.archive import VERSION
 from tests.fitters import FITTERS, FORMULA, numbers, patients
 
 SAVED = Path(__file__).with_name("saved")

@@ -5,9 +5,13 @@ import os
 import secrets
 import shutil
 import zipfile
+import zlib
 from abc import ABC, abstractmethod
 from functools import cache
+from importlib import import_module
+from importlib.resources import files
 from pathlib import Path
+from types import ModuleType
 from typing import IO, Any, Self
 
 import numpy as np
@@ -15,12 +19,17 @@ from numpy.typing import NDArray
 
 from riskset.arguments import check_choice
 from riskset.errors import RisksetError
-from riskset.storage.records import Encoder, decode
-from riskset.storage.schema import FORMAT, VERSION
+from riskset.storage import format1
+from riskset.storage.layout import UnknownKeyError
+from riskset.storage.values import Encoder, decode
+
+FORMAT = "riskset fit"
+VERSION = 2
 
 _MANIFEST = "fit.json"
 _DAMAGE = (
     zipfile.BadZipFile,
+    zlib.error,
     ArithmeticError,
     AttributeError,
     EOFError,
@@ -33,20 +42,31 @@ _DAMAGE = (
 
 
 class Saveable(ABC):
+    """A result whose folder in `riskset.models` has a `state.py`, which lists it in `LAYOUTS`."""
+
     @abstractmethod
     def _without_rows(self) -> Self: ...
 
     def save(self, path: str | os.PathLike[str], data: bool = True) -> None:
-        """Write the fit to one file, for `rs.load`. `data=False` leaves out the patients' rows.
+        """Write the fit to one file, for `rs.load`.
 
+        Parameters
+        ----------
+        path : str or path-like
+            A file in an existing folder. An ordinary, writable file of that name is replaced.
+        data : bool, default True
+            Whether to keep the patients' rows. Without them the fit keeps its default summary and
+            predicts, from curves that are pooled over at least five patients' events.
+
+        Examples
+        --------
         >>> import riskset as rs
         >>> fit = rs.coxph("Surv(time, status) ~ sex", rs.datasets.load("lung"))
         >>> fit.save("lung.riskset", data=False)
         """
         check_choice("data", data, (True, False))
-        fit, target = self if data else self._without_rows(), Path(path).resolve()
-        if target.is_dir() or not target.parent.is_dir():
-            raise RisksetError(f"Cannot save to {str(path)!r}: name a file in an existing folder.")
+        target = _writable(Path(path))
+        fit = self if data else self._without_rows()
         draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
         try:
             with draft.open("xb") as file:
@@ -60,9 +80,41 @@ class Saveable(ABC):
             draft.unlink(missing_ok=True)
 
 
+def _writable(path: Path) -> Path:
+    """Renaming a draft would replace anything at all, so what stands there is checked first."""
+    target = path.resolve()
+    if not target.parent.is_dir() or (path.exists() and not path.is_file()):
+        raise RisksetError(
+            f"Cannot save to {str(path)!r}: name an ordinary file in an existing folder."
+        )
+    # The mode is read as well because an administrator has access to every file.
+    if path.exists() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
+        raise RisksetError(
+            f"Cannot save to {str(path)!r}, which is read-only. Choose another name, or make the "
+            "file writable."
+        )
+    return target
+
+
+def _model_of(fit: Saveable) -> str:
+    """The name of the folder that defines the fit."""
+    return type(fit).__module__.split(".")[2]
+
+
+def _state_module(model: str) -> ModuleType:
+    """The name comes from a file, so only a folder of this package may answer to it."""
+    folders = files("riskset.models").iterdir()
+    if not any(folder.name == model and (folder / "state.py").is_file() for folder in folders):
+        raise UnknownKeyError(model)
+    return import_module(f"riskset.models.{model}.state")
+
+
 def _write(fit: Saveable, file: IO[bytes]) -> None:
-    encoder = Encoder()
-    manifest = {"format": FORMAT, "version": VERSION, "fit": encoder.encode(fit)}
+    model, encoder = _model_of(fit), Encoder()
+    layouts = _state_module(model).LAYOUTS
+    (fitter,) = (name for name, layout in layouts.items() if layout.cls is type(fit))
+    manifest = {"format": FORMAT, "version": VERSION, "model": model, "fitter": fitter}
+    manifest["fit"] = encoder.encode(layouts[fitter].write(fit))
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, allow_nan=False))
         for number, array in enumerate(encoder.arrays):
@@ -70,29 +122,43 @@ def _write(fit: Saveable, file: IO[bytes]) -> None:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
-def _read(archive: zipfile.ZipFile) -> Saveable:
+def _read(archive: zipfile.ZipFile) -> Any:
     @cache
     def array(number: int) -> NDArray[Any]:
         with archive.open(f"{number}.npy") as member:
             return np.lib.format.read_array(member, allow_pickle=False)
 
+    # NumPy trusts an array's header and may stop short of the end, where the checksum is compared.
+    if archive.testzip() is not None:
+        raise ValueError("a wrong checksum")
     manifest = json.loads(archive.read(_MANIFEST))
     if manifest["format"] != FORMAT:
         raise ValueError("another format")
     if manifest["version"] > VERSION:
-        raise RisksetError(
-            f"{archive.filename!r} has format version {manifest['version']}, and this riskset "
-            f"reads up to version {VERSION}. It was saved by a newer release: upgrade riskset."
-        )
-    fit = decode(manifest["fit"], array)
-    if not isinstance(fit, Saveable):
-        raise ValueError("no fit")
-    return fit
+        raise UnknownKeyError(f"format version {manifest['version']}")
+    if manifest["version"] == 1:
+        manifest = format1.convert(manifest, array)
+    layouts = _state_module(manifest["model"]).LAYOUTS
+    if manifest["fitter"] not in layouts:
+        raise UnknownKeyError(manifest["fitter"])
+    return layouts[manifest["fitter"]].read(decode(manifest["fit"], array))
 
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The fit that `save` wrote to `path`.
 
+    Parameters
+    ----------
+    path : str or path-like
+        A file saved by this release or an earlier one. Opening it runs none of its content.
+
+    Returns
+    -------
+    fit
+        Of the kind that was saved. A damaged, foreign or newer file raises `RisksetError`.
+
+    Examples
+    --------
     >>> import riskset as rs
     >>> rs.coxph("Surv(time, status) ~ sex", rs.datasets.load("lung")).save("lung.riskset")
     >>> rs.load("lung.riskset").coef.round(3).to_dict()
@@ -104,6 +170,11 @@ def load(path: str | os.PathLike[str]) -> Any:
                 return _read(archive)
         except RisksetError:
             raise
+        except UnknownKeyError as error:
+            raise RisksetError(
+                f"{str(path)!r} holds {error}, which this riskset does not know. It was saved by "
+                "a newer release: upgrade riskset."
+            ) from error
         except _DAMAGE as error:
             raise RisksetError(
                 f"{str(path)!r} is not a fit written by save(), or it is truncated or damaged. "
