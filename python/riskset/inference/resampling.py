@@ -4,6 +4,7 @@ import secrets
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
@@ -12,14 +13,15 @@ from typing import Any, Self, TypedDict, TypeVar
 import numpy as np
 
 from riskset.arguments import check_choice, check_count
-from riskset.arrays import Codes, Floats, Sample
+from riskset.arrays import Codes, Flags, Floats, Sample
 from riskset.errors import RisksetError
+from riskset.inference.draws import random_words, stable_generator
 from riskset.threads import one_blas_thread
 
 SCHEMES = ("bootstrap", "perturbation")
 
 _LARGEST_MATCHED_SET = 10
-_QUANTILES = 4096
+_QUANTILE_BITS = 12
 _BATCH_SECONDS = 0.04  # long enough to hide the dispatch, short enough for Ctrl-C
 _POLLING_SECONDS = 0.01
 _BATCH_CELLS = 1 << 19
@@ -31,7 +33,7 @@ _Result = TypeVar("_Result")
 class ResamplingOptions(TypedDict, total=False):
     n_resamples: int
     seed: int
-    n_jobs: int
+    n_jobs: int | None
     progress: bool | None
 
 
@@ -41,11 +43,14 @@ class Resampling:
 
     n_resamples: int = 2000
     seed: int = 0
-    n_jobs: int = -1
+    n_jobs: int | None = None
+    """None follows `joblib.parallel_config`; without one it is all cores, or 1 in a worker."""
     progress: bool | None = None
 
     def __post_init__(self) -> None:
-        limits = {"n_resamples": (2, 1_000_000), "seed": (0, 2**63 - 1), "n_jobs": (-4096, 4096)}
+        limits = {"n_resamples": (2, 1_000_000), "seed": (0, 2**63 - 1)}
+        if self.n_jobs is not None:
+            limits["n_jobs"] = (-4096, 4096)
         for name, (lowest, highest) in limits.items():
             object.__setattr__(self, name, check_count(name, getattr(self, name), lowest, highest))
         if self.n_jobs == 0:
@@ -65,8 +70,7 @@ class Resampling:
         Tasks that `may_be_quick` run on this thread for as long as each ends sooner than joblib
         would look for its result.
         """
-        from joblib import Parallel, delayed
-        from tqdm.auto import tqdm
+        from tqdm import tqdm
 
         sizes = sizes or [1] * len(tasks)
         watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
@@ -80,13 +84,11 @@ class Resampling:
             done, is_quick = 0, may_be_quick
             while is_quick and done < len(tasks):
                 began = time.perf_counter()
-                result = _run(work, tasks[done], jobs)
+                result = _run(work, tasks[done], jobs, self.n_jobs)
                 done, is_quick = done + 1, time.perf_counter() - began < _POLLING_SECONDS / 4
                 yield result
             if rest := tasks[done:]:
-                n_jobs = self.n_jobs if len(rest) > 1 else 1
-                parallel = Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator")
-                yield from parallel(delayed(_run)(work, task, jobs) for task in rest)
+                yield from _dispatch(work, rest, jobs, self.n_jobs)
 
         with one_blas_thread(), bar:
             try:
@@ -121,12 +123,45 @@ def is_cancelled() -> bool:
     return not _cancelled.isdisjoint(_jobs.get())
 
 
-def _run(work: Callable[[_Task], _Result], task: _Task, jobs: tuple[int, ...]) -> _Result:
+def stop_if_cancelled() -> None:
+    """The C++ kernels call this a few times a second."""
+    if is_cancelled():
+        raise KeyboardInterrupt
+
+
+def _dispatch(
+    work: Callable[[_Task], _Result],
+    tasks: Sequence[_Task],
+    jobs: tuple[int, ...],
+    n_jobs: int | None,
+) -> Iterator[_Result]:
+    from joblib import Parallel, delayed
+    from joblib.parallel import SequentialBackend, get_active_backend
+
+    backend, configured = get_active_backend(prefer="threads")[0], get_active_backend()[1]
+    # Within a joblib worker, such as one of GridSearchCV's, the cores are already shared out.
+    n_jobs = n_jobs or configured or (1 if backend.nesting_level else -1)
+    n_jobs_each = -(-backend.effective_n_jobs(n_jobs) // len(tasks))
+    can_stream = backend.supports_return_generator or isinstance(backend, SequentialBackend)
+    parallel = Parallel(
+        n_jobs=n_jobs if len(tasks) > 1 else 1,
+        prefer="threads",
+        return_as="generator" if can_stream else "list",
+    )
+    yield from parallel(delayed(_run)(work, task, jobs, n_jobs_each) for task in tasks)
+
+
+def _run(
+    work: Callable[[_Task], _Result], task: _Task, jobs: tuple[int, ...], n_jobs: int | None
+) -> _Result:
+    """`n_jobs` is this task's share of the cores, for any resampling within it."""
+    from joblib import parallel_config
+
     token = _jobs.set(jobs)
     try:
-        if is_cancelled():
-            raise KeyboardInterrupt
-        with one_blas_thread():  # a remote worker has its own BLAS
+        stop_if_cancelled()
+        share = nullcontext() if n_jobs is None else parallel_config(n_jobs=n_jobs)
+        with share, one_blas_thread():  # a remote worker has its own BLAS
             return work(task)
     finally:
         _jobs.reset(token)
@@ -136,12 +171,32 @@ def resampling_units(sample: Sample) -> Codes | None:
     """Each row's independent unit: its cluster, subject or matched set. None for rows."""
     if sample.units is not None or sample.strata is None:
         return sample.units
-    is_small = np.bincount(sample.strata) <= _LARGEST_MATCHED_SET
-    in_small = is_small[sample.strata]
-    if in_small.mean() < 0.5 or np.count_nonzero(is_small) < 2 * _LARGEST_MATCHED_SET:
+    if (in_set := _in_matched_sets(sample)) is None:
         return None
-    starts = ~in_small | (np.diff(sample.strata, prepend=-1) != 0)
+    starts = ~in_set | (np.diff(sample.strata, prepend=-1) != 0)
     return np.cumsum(starts, dtype=np.int32) - 1
+
+
+def _in_matched_sets(sample: Sample) -> Flags | None:
+    """The rows in small strata, if those strata are many and hold most of the subjects."""
+    sizes = np.bincount(sample.stratum_codes, sample.counts)
+    is_small = sizes <= _LARGEST_MATCHED_SET
+    if sizes @ is_small < sizes.sum() / 2 or np.count_nonzero(is_small) < 2 * _LARGEST_MATCHED_SET:
+        return None
+    return is_small[sample.stratum_codes]
+
+
+def _unit_counts(sample: Sample, units: Codes | None) -> Floats | None:
+    """How many independent units each one stands for, as if counted rows had been repeated.
+
+    A subject with count w is w subjects. A matched set is one set, whatever its members' counts.
+    """
+    if sample.counts is None or units is None:
+        return sample.counts
+    in_set = _in_matched_sets(sample) if sample.units is None else None
+    counts = np.ones(int(units.max()) + 1)
+    np.maximum.at(counts, units, sample.counts if in_set is None else sample.counts * ~in_set)
+    return counts if counts.max() > 1 else None
 
 
 @cache
@@ -149,7 +204,8 @@ def _perturbation_quantiles() -> Floats:
     """Of 4·Beta(1/2, 3/2). Its mean, variance and skewness are 1, like a bootstrap count's."""
     from scipy.special import betaincinv
 
-    return 4 * betaincinv(0.5, 1.5, (np.arange(_QUANTILES) + 0.5) / _QUANTILES)
+    count = 1 << _QUANTILE_BITS
+    return 4 * betaincinv(0.5, 1.5, (np.arange(count) + 0.5) / count)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -165,32 +221,37 @@ class Multipliers:
     n_rows: int
     units: Codes | None = None
     counts: Floats | None = None
-    """How many subjects each row stands for."""
+    """How many subjects each unit (or row) stands for."""
 
     @classmethod
     def of(cls, sample: Sample, scheme: str, seed: int) -> Self:
         units = resampling_units(sample)
-        counts = sample.counts if units is None else None
+        counts = _unit_counts(sample, units)
         return cls(scheme=scheme, seed=seed, n_rows=len(sample), units=units, counts=counts)
 
     def draw(self, numbers: range) -> Floats:
         """(len(numbers), n), for consecutive replicate numbers."""
-        if self.counts is not None:
-            return np.array([self._draw_counted(self.counts, number) for number in numbers])
-        n_units = self.n_rows if self.units is None else int(self.units.max()) + 1
-        bits = np.random.PCG64(self.seed)
-        bits.advance(numbers.start * n_units)
-        uniform = np.random.Generator(bits).random((len(numbers), n_units))
-        if self.scheme == "perturbation":
-            weights = _perturbation_quantiles()[(uniform * _QUANTILES).astype(np.intp)]
+        if self.counts is None:
+            weights = self._draw_single(numbers)
         else:
-            picks = (uniform * n_units).astype(np.intp) + n_units * np.arange(len(numbers))[:, None]
-            weights = np.bincount(picks.ravel(), minlength=picks.size).astype(np.float64)
-            weights = weights.reshape(picks.shape)
+            weights = np.array([self._draw_counted(self.counts, number) for number in numbers])
         return weights if self.units is None else weights.take(self.units, axis=1)
 
-    def _draw_counted(self, counts: Floats, number: int) -> Floats:
-        generator = np.random.default_rng([self.seed, number])
+    def _draw_single(self, numbers: range) -> Floats:
+        n_units = self.n_rows if self.units is None else int(self.units.max()) + 1
+        words = random_words(self.seed, numbers, n_units)
         if self.scheme == "perturbation":
-            return generator.gamma(counts) / counts
+            words >>= 64 - _QUANTILE_BITS
+            return _perturbation_quantiles()[words.view(np.int64)]
+        words >>= 11  # the leading 53 bits make a uniform number in [0, 1)
+        picks = (words.view(np.int64) * (n_units / 2**53)).astype(np.intp)
+        picks += n_units * np.arange(len(numbers))[:, None]
+        weights = np.bincount(picks.ravel(), minlength=picks.size).astype(np.float64)
+        return weights.reshape(picks.shape)
+
+    def _draw_counted(self, counts: Floats, number: int) -> Floats:
+        """The mean weight of each unit's subjects, drawn without listing them."""
+        generator = stable_generator([self.seed, number])
+        if self.scheme == "perturbation":
+            return generator.standard_gamma(counts) / counts
         return generator.multinomial(int(counts.sum()), counts / counts.sum()) / counts
