@@ -3,6 +3,7 @@
 #include "cox/log_rank.hpp"
 #include "cox/newton.hpp"
 #include "cox/steps.hpp"
+#include "cox/transitions.hpp"
 
 namespace riskset::bindings {
 namespace {
@@ -240,6 +241,38 @@ ArrayOf<Index> locate_steps(const Array& knots, const ArrayOf<std::int32_t>& bou
   return result;
 }
 
+Array propagate(const Array& transitions, Index states, const Array& inputs,
+                const ArrayOf<std::int32_t>& bounds) {
+  const Matrix by_knot = matrix_view(transitions, any_size, states * states);
+  const Matrix added = matrix_view(inputs, by_knot.rows);
+  require(states > 0 && added.columns % states == 0, "the inputs do not match the states");
+  const Codes limits = checked_bounds(bounds, by_knot.rows);
+  Array result = new_array(added.rows, added.columns);
+  const OutputMatrix out = output_matrix(result);
+  std::ranges::copy(added.flat(), out.data);
+  without_gil([&] { cox::propagate(by_knot, states, limits, out); });
+  return result;
+}
+
+Array occupancy_variance(const RiskSets& sets, const Array& transitions, const Array& compensators,
+                         Index states, const ArrayOf<std::int32_t>& from,
+                         const ArrayOf<std::int32_t>& to, const Array& own, const Array& exposure,
+                         const ArrayOf<std::int32_t>& units, Index unit_count, Index state) {
+  const Index n = sets.rows();
+  require(state >= 0 && state < states, "no such state");
+  const Matrix shares = matrix_view(transitions, sets.knots(), states * states);
+  const Matrix pulls = matrix_view(compensators, sets.knots(), states * states);
+  const cox::Moves moves{bounded_view(from, n, 0, states), bounded_view(to, n, 0, states),
+                         vector_view(own, n), vector_view(exposure, n)};
+  const Codes codes = bounded_view(units, n, 0, unit_count);
+  Array by_knot = new_array(sets.knots());
+  const Output out = output_view(by_knot);
+  without_gil([&] {
+    cox::occupancy_variance(sets, shares, pulls, states, moves, codes, unit_count, state, out);
+  });
+  return by_knot;
+}
+
 }  // namespace
 
 void bind_cox(py::module_ module) {
@@ -291,6 +324,8 @@ void bind_cox(py::module_ module) {
   module.def("hazards", &hazards);
   module.def("compare_groups", &compare_groups);
   module.def("jackknife_variance", &jackknife_variance);
+  module.def("propagate", &propagate);
+  module.def("occupancy_variance", &occupancy_variance);
   module.def("accumulate_steps", &accumulate_steps);
   module.def("locate_steps", &locate_steps);
 }

@@ -3,6 +3,7 @@
 #include "bindings/arrays.hpp"
 #include "support/blas.hpp"
 #include "support/dispatch.hpp"
+#include "support/interrupt.hpp"
 
 namespace riskset::bindings {
 
@@ -25,6 +26,14 @@ void load(Routine& routine, const char* library, const char* name) {
   routine = reinterpret_cast<Routine>(capsule.get_pointer());
 }
 
+// Python runs signal handlers on the main thread alone. Another thread stops once the resampling
+// that started it has been cancelled.
+void raise_pending_interrupt() {
+  py::gil_scoped_acquire acquire;
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  py::module_::import("riskset.inference.resampling").attr("stop_if_cancelled")();
+}
+
 }  // namespace
 
 PYBIND11_MODULE(_core, module) {
@@ -33,6 +42,8 @@ PYBIND11_MODULE(_core, module) {
   load(blas::routines.dsyrk, "scipy.linalg.cython_blas", "dsyrk");
   load(blas::routines.dpotrf, "scipy.linalg.cython_lapack", "dpotrf");
   load(blas::routines.dpotrs, "scipy.linalg.cython_lapack", "dpotrs");
+
+  throw_if_interrupted = &raise_pending_interrupt;
 
   py::enum_<InstructionSet>(module, "InstructionSet")
       .value("baseline", InstructionSet::baseline)

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "support/blas.hpp"
+#include "support/interrupt.hpp"
 
 namespace riskset::cox {
 namespace {
@@ -97,6 +98,7 @@ void PartialLikelihood::rescale_by_row(Values eta) {
 
 double PartialLikelihood::evaluate(Values eta) {
   const Index n = sets_.rows(), knots = sets_.knots();
+  allow_interrupt(20 * n);
   const double *weights = weights_.data(), *event_weights = event_weights_.data();
   double* risk = risk_.data();
   const double range = vectorised([&] {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "support/blas.hpp"
+#include "support/interrupt.hpp"
 
 namespace riskset::cox {
 namespace {
@@ -24,6 +25,7 @@ class OrderedCholesky {
   void factorise(Matrix a, Values scales, std::span<const Status> status) {
     vectorised([&] {
       for (Index i = 0; i < side_; ++i) {
+        allow_interrupt(i * i);
         double* row = &lower_[i * side_];
         for (Index j = 0; j < i; ++j) {
           row[j] = (a(i, j) - dot(row, &lower_[j * side_], j)) * inverse_pivots_[j];

@@ -12,6 +12,7 @@
 #include "cox/spans.hpp"
 #include "support/buffer.hpp"
 #include "support/dispatch.hpp"
+#include "support/interrupt.hpp"
 #include "support/types.hpp"
 #include "support/vector_math.hpp"
 
@@ -89,6 +90,7 @@ void RiskSets::visit_sums_at_risk(Matrix x, Values factor, Values carry, Visit v
 #pragma omp simd
         for (Index j = 0; j < width; ++j) sum[j] = kept * sum[j] + share * row[j];
       }
+      if (k % 1024 == 0) allow_interrupt(1024 * width);
       double* total = sum;
       if (has_late_entry()) {
         total = late.data() + k * width;

@@ -8,6 +8,7 @@
 
 #include "support/blas.hpp"
 #include "support/buffer.hpp"
+#include "support/interrupt.hpp"
 #include "support/vector_math.hpp"
 
 namespace riskset::penalized {
@@ -59,6 +60,7 @@ class UpdatableCholesky {
 
   // Without that column U has one entry below each later pivot, which rotations clear.
   void remove(Index position) {
+    allow_interrupt(size_ * size_);
     for (Index i = 0; i < size_; ++i) {
       const Index from = std::max(i, position + 1);
       std::copy(upper_.row(i) + from, upper_.row(i) + size_, upper_.row(i) + from - 1);
@@ -80,6 +82,7 @@ class UpdatableCholesky {
 
   // v becomes U⁻ᵀ v, for the leading `count` variables.
   void forward(double* v, Index count) const {
+    allow_interrupt(count * count);
     for (Index i = 0; i < count; ++i) {
       v[i] *= inverse_pivots_[i];
       add_scaled(v + i + 1, -v[i], upper_.row(i) + i + 1, count - i - 1);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "support/dispatch.hpp"
+#include "support/interrupt.hpp"
 #include "support/vector_math.hpp"
 
 namespace riskset::penalized {
@@ -56,6 +57,7 @@ void standardise(Matrix x, Members chosen, Values weights, OutputMatrix columns,
 
 // Four columns at a time share each load of the vector.
 void project(Matrix columns, Members members, Values v, double factor, Output out) {
+  allow_interrupt(std::ssize(members) * columns.columns);
   vectorised([&] {
     const Index n = columns.columns, count = std::ssize(members);
     Index m = 0;

@@ -4,6 +4,8 @@
 
 #include "smoothing/log_sums.hpp"
 
+#include "support/interrupt.hpp"
+
 namespace riskset::smoothing {
 namespace {
 
@@ -128,6 +130,7 @@ class DirectSums {
 
   // Returns the largest log term.
   double add_pairs(Index i, Index box) {
+    allow_interrupt(20 * (boxes_[box].end - boxes_[box].begin));
     const double origin = position_[i];
     double top = log_zero;
     for (Index j = boxes_[box].begin; j < boxes_[box].end; ++j) {

@@ -5,6 +5,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "support/interrupt.hpp"
+
 namespace riskset::blas {
 namespace {
 
@@ -21,6 +23,7 @@ int narrow(Index size) {
 
 void multiply(Matrix a, Form form, Values v, Output out) {
   if (a.flat().empty()) return std::fill(out.begin(), out.end(), 0.0);
+  allow_interrupt(a.rows * a.columns);
   const int rows = narrow(a.rows), columns = narrow(a.columns);
   routines.dgemv(form == Form::plain ? "T" : "N", &columns, &rows, &one, a.data, &columns, v.data(),
                  &unit, &zero, out.data(), &unit);
@@ -42,6 +45,7 @@ void add_gram(Matrix a, Form form, double factor, OutputMatrix out) {
   if (a.flat().empty()) return;
   const int side = narrow(out.rows), stride = narrow(a.columns);
   const int inner = narrow(form == Form::plain ? a.columns : a.rows);
+  allow_interrupt(out.rows * out.rows * inner);
   routines.dsyrk("U", form == Form::plain ? "T" : "N", &side, &inner, &factor, a.data, &stride,
                  &one, out.data, &side);
 }

@@ -114,5 +114,24 @@ def jackknife_variance(
 ) -> Floats:
     """By step."""
 
+def propagate(transitions: Floats, states: int, inputs: Floats, bounds: Codes, /) -> Floats:
+    """(K, S·B) vectors from (K, S·S) matrices and (K, S·B) inputs."""
+
+def occupancy_variance(
+    risk_sets: RiskSets,
+    transitions: Floats,
+    compensators: Floats,
+    states: int,
+    origin: Codes,
+    destination: Codes,
+    own: Floats,
+    exposure: Floats,
+    units: Codes,
+    unit_count: int,
+    state: int,
+    /,
+) -> Floats:
+    """By knot."""
+
 def accumulate_steps(jumps: Floats, bounds: Codes, /) -> Floats: ...
 def locate_steps(knots: Floats, bounds: Codes, strata: Codes, at: Floats, /) -> Indices: ...
