@@ -1,0 +1,221 @@
+"""Aalen-Johansen curves for subjects whose follow-up goes on after an event.
+
+A subject starts in state 0 and is afterwards in the state of its last event. The incidence of a
+cause is the probability of having entered its state, which is that of being in it once the state is
+made absorbing. The variance is the infinitesimal jackknife's, by cluster or else by subject.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from riskset._core import cox
+from riskset.arrays import Codes, Flags, Floats, Indices, Sample
+from riskset.inference.baseline import Baseline, risk_sets
+from riskset.inference.noise import Noise, lone_strata, sum_by
+from riskset.inference.resampling import Resampling
+from riskset.models.nonparametric.estimates import EXHAUSTED, StepSpread, _GroupSpread, group_curves
+
+_CERTAIN = 1e-13  # an incidence this close to 1 differs from it by rounding alone
+
+
+class _Histories:
+    """The rows of each subject, in order of time."""
+
+    def __init__(self, sample: Sample) -> None:
+        assert sample.subject is not None
+        self.order = np.lexsort((sample.time, sample.subject))
+        self.subject = sample.subject[self.order]
+
+    def latest_before(self, marked: Flags) -> Indices:
+        """For each row, its subject's latest marked row before it; −1 if there is none."""
+        places = np.where(marked[self.order], np.arange(len(marked)), -1)
+        before = np.append(-1, np.maximum.accumulate(places)[:-1])
+        is_own = (before >= 0) & (self.subject[before] == self.subject)
+        rows = np.empty_like(before)
+        rows[self.order] = np.where(is_own, self.order[before], -1)
+        return rows
+
+
+def continues_after_event(sample: Sample) -> bool:
+    """Whether any subject has a row that follows one of its events."""
+    if sample.subject is None:
+        return False
+    return bool((_Histories(sample).latest_before(sample.event) >= 0).any())
+
+
+def until_first_event(sample: Sample) -> Sample:
+    """The rows up to each subject's first event, which give the event-free curve."""
+    return sample.subset(_Histories(sample).latest_before(sample.event) < 0)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _TransitionNoise(Noise):
+    """Of −log(1 − F), where F is the probability of `state`. There is a noise for each unit.
+
+    For S states and K knots, with the notation of cpp/cox/transitions.hpp.
+    """
+
+    baseline: Baseline
+    sample: Sample
+    units: Codes
+    state: int
+    origin: Codes
+    destination: Codes
+    own: Floats
+    exposure: Floats
+    transitions: Floats
+    """(K, S, S)."""
+    compensators: Floats
+    """(K, S, S)."""
+
+    @property
+    def covariance(self) -> Floats:  # type: ignore[override]
+        return np.empty((0, 0))
+
+    @cached_property
+    def size(self) -> int:
+        return int(self.units.max()) + 1
+
+    @cached_property
+    def lone_strata(self) -> Flags | None:
+        return lone_strata(self.sample.stratum_codes, self.sample.cluster)
+
+    @cached_property
+    def _slope(self) -> Floats:
+        """By knot: the derivative of −log(1 − F) in F, held finite where F has reached 1."""
+        return np.exp(np.minimum(self.baseline.cumhaz[1:], -math.log(_CERTAIN)))
+
+    @cached_property
+    def baseline_variance(self) -> Floats:
+        knots, states, _ = self.transitions.shape
+        variance = cox.occupancy_variance(
+            risk_sets(self.sample),
+            self.transitions.reshape(knots, states**2),
+            self.compensators.reshape(knots, states**2),
+            states,
+            self.origin,
+            self.destination,
+            self.own,
+            self.exposure,
+            self.units,
+            self.size,
+            self.state,
+        )
+        return np.append(0, self._slope**2 * variance)
+
+    def errors(self, noises: Floats) -> tuple[Floats, Floats]:
+        sets, by_row = risk_sets(self.sample), noises[self.units]
+        knots, states, _ = self.transitions.shape
+        changes = np.zeros((knots, states, noises.shape[1]))
+        for state in np.unique(self.origin):
+            exposed = sets.sum_at_risk(by_row, self.exposure * (self.origin == state))
+            changes -= self.compensators[:, state, :, None] * exposed[:, None]
+        rows = np.flatnonzero(self.own)
+        for ends, sign in ((self.origin, -1), (self.destination, 1)):
+            places = (sets.last[rows] - 1) * states + ends[rows]
+            moved = sum_by(places, self.own[rows, None] * by_row[rows], knots * states)
+            changes += sign * moved.reshape(changes.shape)
+        of_incidence = _propagate(self.transitions, changes, self.baseline.bounds)[:, self.state]
+        by_step = np.vstack([np.zeros(noises.shape[1]), self._slope[:, None] * of_incidence])
+        return by_step[1:] - by_step[self.baseline.previous_steps], noises[:0]
+
+    def loadings(self, on_jumps: Floats, on_coef: Floats) -> Floats:
+        sets, bounds = risk_sets(self.sample), self.baseline.bounds
+        on_states = np.zeros((*self.transitions.shape[:2], on_jumps.shape[1]))
+        # A value of the curve adds to the jump at its own knot, and takes from the next jump.
+        on_next = sum_by(self.baseline.previous_steps, on_jumps, len(on_jumps) + 1)[1:]
+        on_states[:, self.state] = self._slope[:, None] * (on_jumps - on_next)
+        # A change at one knot acts through the later knots' transitions, so this runs backwards.
+        later = np.roll(self.transitions, -1, axis=0).swapaxes(1, 2)
+        on_changes = _propagate(later[::-1], on_states[::-1], bounds[-1] - bounds[::-1])[::-1]
+        by_row = np.zeros((len(self.own), on_jumps.shape[1]))
+        for state in np.unique(self.origin):
+            pulls = np.einsum("ks,ksf->kf", self.compensators[:, state], on_changes)
+            exposure = self.exposure * (self.origin == state)
+            by_row -= exposure[:, None] * sets.sum_while_at_risk(pulls)
+        rows = np.flatnonzero(self.own)
+        knots = sets.last[rows] - 1
+        gains = on_changes[knots, self.destination[rows]] - on_changes[knots, self.origin[rows]]
+        by_row[rows] += self.own[rows, None] * gains
+        return sum_by(self.units, by_row, self.size)
+
+
+def _propagate(transitions: Floats, inputs: Floats, bounds: Codes) -> Floats:
+    """(K, S, B): the inputs so far in each stratum, each carried through the later transitions."""
+    knots, states, width = inputs.shape
+    matrices, added = transitions.reshape(knots, states**2), inputs.reshape(knots, states * width)
+    return cox.propagate(matrices, states, added, bounds).reshape(inputs.shape)
+
+
+def _estimate(
+    sample: Sample, knots: Baseline, origin: Codes, destination: Codes, state: int
+) -> _TransitionNoise:
+    """Each row is at risk in its `origin`, and ends in its `destination`."""
+    sets, weights = risk_sets(sample), sample.case_weights
+    n_knots, states = len(knots.times), max(int(destination.max()), int(origin.max()), state) + 1
+    stay, moves = np.eye(states), np.flatnonzero(origin != destination)
+    where = sets.last[moves] - 1, origin[moves]
+    moved = np.zeros((n_knots, states, states))
+    np.add.at(moved, (*where, destination[moves]), weights[moves])
+    at_risk = sets.sum_at_risk(stay[origin], weights)
+    at_risk[at_risk == 0] = np.inf
+    hazards = (moved - stay * moved.sum(axis=2, keepdims=True)) / at_risk[..., None]
+
+    # Everyone is in state 0 before a stratum's first knot.
+    transitions, is_first = stay + hazards, knots.previous_steps == 0
+    opening = (transitions[:, 0] * is_first[:, None])[..., None]
+    occupancy = np.vstack([stay[0], _propagate(transitions, opening, knots.bounds)[..., 0]])
+    per_subject = occupancy[knots.previous_steps] / at_risk
+
+    # A row with count w stands for w subjects, so it adds w times one subject's squared influence.
+    exposure = weights if sample.counts is None else np.sqrt(weights)
+    own = np.zeros(len(sample))
+    own[moves] = exposure[moves] * per_subject[where]
+    incidence = np.minimum(occupancy[:, state], 1 - _CERTAIN)
+    cumhaz = np.where(incidence < 1 - _CERTAIN, -np.log1p(-incidence), EXHAUSTED + 1)
+    jumps = cumhaz[1:] - cumhaz[knots.previous_steps]
+    assert sample.units is not None
+    return _TransitionNoise(
+        baseline=replace(knots, jumps=jumps, events=moved[..., state].sum(axis=1)),
+        sample=sample,
+        units=sample.units,
+        state=state,
+        origin=origin,
+        destination=destination,
+        own=own,
+        exposure=exposure,
+        transitions=transitions,
+        compensators=per_subject[..., None] * hazards,
+    )
+
+
+def incidences(
+    sample: Sample, count: int, n_groups: int, resampling: Resampling
+) -> Iterator[tuple[Baseline, StepSpread]]:
+    """Of the curve 1 − F for each of `count` causes. All have the knots of the whole sample."""
+    assert sample.cause is not None
+    histories = _Histories(sample)
+    knots = Baseline.on(sample, np.zeros(len(risk_sets(sample).knot_rows)), n_groups)
+    previous = histories.latest_before(sample.event)
+    during = np.where(previous < 0, 0, sample.cause[previous])
+    after = np.where(sample.event, sample.cause, during)
+    for cause in range(1, count + 1):
+        # Pooling the other states in which nobody is followed keeps the matrices small.
+        kept = np.union1d(during, [0, cause])
+        numbers = np.full(count + 1, len(kept), np.int32)
+        numbers[kept] = np.arange(len(kept))
+        absorbed = histories.latest_before(sample.cause == cause) >= 0
+        origin, destination = numbers[np.where(absorbed, cause, [during, after])]
+        noise = _estimate(sample, knots, origin, destination, int(numbers[cause]))
+        spread = _GroupSpread(
+            curves=partial(group_curves, noise.baseline),
+            noise=noise,
+            jump_slopes=np.zeros((len(knots.times), 0)),
+            risk_gradient=lambda rows: rows.x,
+            resampling=resampling,
+        )
+        yield noise.baseline, spread
