@@ -15,7 +15,9 @@ pybind11_add_module(_core NO_EXTRAS ${sources})
 target_include_directories(_core PRIVATE cpp)
 
 if(MSVC)
-  target_compile_options(_core PRIVATE /W3 /openmp:experimental)
+  # MSVC is left to ignore `#pragma omp simd` (warning 4068): the flag that honours it also turns on
+  # fast maths in those loops, which would break `fast_exp` and the tests for NaN.
+  target_compile_options(_core PRIVATE /W3 /wd4068 /utf-8)
 else()
   # -fopenmp-simd honours `#pragma omp simd` and links no OpenMP runtime.
   target_compile_options(_core PRIVATE -Wall -Wextra -Wpedantic -fopenmp-simd -fno-math-errno
