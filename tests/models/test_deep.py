@@ -1,19 +1,17 @@
-"""`deepeh`, and the PyTorch and scikit-learn adapters."""
+"""`deepeh`."""
 
 import random
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
-from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import riskset as rs
-from riskset.sklearn import SurvivalEstimator
-from riskset.torch import cox_loss, eh_loss
+from riskset.models.deep import training
 from tests.fitters import FORMULA, REGRESSIONS, assert_same, numbers, patients
 
 small = REGRESSIONS["deepeh"]
@@ -118,33 +116,26 @@ with pytest.raises(ImportError, match="pip install scikit-learn"):
     subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)
 
 
-def test_the_losses_pass_gradcheck():
-    data = patients(25).round({"time": 1}).query("time > 0")
-    time, event = torch.tensor(data["time"].to_numpy()), torch.tensor(data["status"].to_numpy())
-    h1, h2 = (
-        torch.tensor(h, requires_grad=True)
-        for h in np.random.default_rng(0).normal(size=(2, len(data)))
-    )
-    assert torch.autograd.gradcheck(lambda a, b: eh_loss(time, event, a, b, 0.4), (h1, h2))
-    assert torch.autograd.gradcheck(lambda a: 3 * eh_loss(time, event, a, a, 0.4), (h1,))
-    assert torch.autograd.gradcheck(lambda a: cox_loss(time, event, a), (h1,))
-    assert cox_loss(time, event, h1.float()).dtype == torch.float32
-    assert eh_loss(time, 0 * event, h1, h2, 0.4).item() == cox_loss(time, 0 * event, h1).item() == 0
-    for wrong in (h1[:, None], h1[1:], h1.long(), h1 * np.nan, h1.tolist()):
-        with pytest.raises(rs.RisksetError, match="eta"):
-            cox_loss(time, event, wrong)
+@pytest.mark.parametrize(
+    "mode", [torch.inference_mode, torch.no_grad, partial(torch.autocast, "cpu")]
+)
+def test_training_ignores_the_callers_mode(mode):
+    expected = numbers(small(FORMULA, patients(), n_jobs=1))
+    with mode():
+        assert (numbers(small(FORMULA, patients(), n_jobs=1)) == expected).all()
 
 
-def test_a_grid_search_over_a_pipeline():
-    design = rs.simulate.selection_design(8)
-    data = design.sample(200, 1)
-    x, y = (
-        data.filter(like="z"),
-        data[["event", "time"]].astype({"event": bool}).to_records(index=False),
-    )
-    pipeline = make_pipeline(StandardScaler(), SurvivalEstimator(rs.coxnet, folds=None))
-    search = GridSearchCV(pipeline, {"survivalestimator__lambdas": [[5.0], [0.01]]}, cv=3).fit(x, y)
-    assert search.best_params_ == {"survivalestimator__lambdas": [0.01]}
-    assert search.cv_results_["mean_test_score"][0] == 0.5
-    direct = rs.coxnet(design.formula, data, lambdas=[0.01], folds=None)
-    assert_same(search.predict(x), direct.predict(data, "lp"), 1e-6)
+def test_threads_started_during_and_after_training_keep_the_count():
+    def count_in_a_new_thread():
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(torch.get_num_threads).result()
+
+    original = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        with training._training_mode("cpu"):
+            assert (torch.get_num_threads(), count_in_a_new_thread()) == (1, 3)
+        small(FORMULA, patients(), ensemble=8, n_jobs=4)
+        assert torch.get_num_threads() == count_in_a_new_thread() == 3
+    finally:
+        torch.set_num_threads(original)

@@ -1,7 +1,10 @@
 """One network trained by AdamW on the C++ likelihoods, and stopped early."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from threading import Lock, Thread
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +14,7 @@ from numpy.typing import NDArray
 from riskset._core import cox, smoothing
 from riskset.arrays import Flags, Floats, Indices, Sample
 from riskset.errors import RisksetError
+from riskset.inference.draws import stable_generator
 from riskset.inference.resampling import is_cancelled
 from riskset.models.deep.network import Network, effects_of
 from riskset.models.deep.settings import NetworkSettings
@@ -21,12 +25,36 @@ _STEPS_PER_CHECK = 5
 _MOST_CHECKED_ROWS = 20_000
 _BOUND = 4.0  # on h1, in spreads of log time
 
+_thread_count_lock = Lock()
+
 
 def check_device(device: Any) -> str:
     try:
         return str(torch.zeros(1, device=device).add(1).cpu().to(device).device)
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
         raise RisksetError(f'device={device!r} cannot be used ({error}). Use "cpu".') from None
+
+
+@contextmanager
+def _training_mode(device: str) -> Iterator[None]:
+    """Gradients, full precision and one thread, whatever the caller has asked of PyTorch.
+
+    One thread lets the networks run side by side, and keeps results from depending on the cores.
+    """
+    with _thread_count_lock:
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        # That also set the count that new threads start with. Another thread can put it back
+        # without changing this one's.
+        restorer = Thread(target=torch.set_num_threads, args=[threads])
+        restorer.start()
+        restorer.join()
+    try:
+        full_precision = torch.autocast(torch.device(device).type, enabled=False)
+        with torch.inference_mode(False), torch.enable_grad(), full_precision:
+            yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +92,7 @@ class _Objective:
 
 class _Learner:
     def __init__(
-        self, start: Network, settings: NetworkSettings, device: str, rng: np.random.Generator
+        self, start: Network, settings: NetworkSettings, device: str, rng: np.random.RandomState
     ) -> None:
         self.start, self.settings, self.device, self.rng = start, settings, device, rng
         self.layers = [
@@ -87,9 +115,9 @@ class _Learner:
         """Masks are windows on one long random one, since drawing them costs more than a layer."""
         size, kept = values.numel(), 1 - self.settings.dropout
         if len(self.masks) < 2 * size:
-            drawn = self.rng.random(2 * size + 4096, np.float32) < kept
+            drawn = self.rng.randint(2**32, size=2 * size + 4096, dtype=np.uint32) < kept * 2**32
             self.masks = torch.from_numpy(drawn * np.float32(1 / kept)).to(self.device)
-        first = self.rng.integers(len(self.masks) - size)
+        first = int(self.rng.randint(2**32, dtype=np.uint32)) * (len(self.masks) - size) >> 32
         return values * self.masks[first : first + size].view(values.shape)
 
     def step(self, z: NDArray[Any], objective: _Objective) -> bool:
@@ -110,7 +138,7 @@ class _Learner:
         return True
 
 
-def _initial(model: str, widths: list[int], bound: float, rng: np.random.Generator) -> Network:
+def _initial(model: str, widths: list[int], bound: float, rng: np.random.RandomState) -> Network:
     """The last layer starts at 0, so that training starts from the model without covariates."""
     layers = [
         (rng.uniform(-1, 1, (inputs + 1, outputs)) / np.sqrt(max(inputs, 1))).astype(np.float32)
@@ -135,7 +163,7 @@ def train(
     Held-out rows are scored by what they add to the training rows' likelihood. On their own, each
     would be most of its own kernel sum, and a network could gain by spreading them apart.
     """
-    rng, training = np.random.default_rng(seed), np.flatnonzero(~held_out)
+    rng, training = stable_generator(seed), np.flatnonzero(~held_out)
     n_batches = -(-len(training) // settings.batch_size)
     bandwidth, bound = 1.0, 1.0
     if model != "cox":
@@ -157,26 +185,22 @@ def train(
         return -own, (share * own - whole(h1, h2)[0]) / max(1 - share, 1e-9)
 
     best = _initial(model, [z.shape[1], *settings.hidden], bound, rng)
-    learner, history, best_check = _Learner(best, settings, device, rng), [(0.0, *losses(best))], 0
-    interval = max(_STEPS_PER_CHECK, min(n_batches, 50))
-    n_steps, threads = settings.max_epochs * n_batches, torch.get_num_threads()
-    torch.set_num_threads(1)  # the networks run side by side, and results ignore the core count
-    try:
-        with torch.enable_grad():
-            for step in range(n_steps):
-                if step % n_batches == 0:
-                    batches = np.array_split(rng.permutation(training), n_batches)
-                rows = np.sort(batches[step % n_batches])
-                if is_cancelled() or not learner.step(z[rows], objective.take(rows)):
-                    break
-                if (step + 1) % interval and step + 1 < n_steps:
-                    continue
-                network = learner.network()
-                history.append(((step + 1) / n_batches, *losses(network)))
-                if history[-1][2] < history[best_check][2] - 1e-5:
-                    best, best_check = network, len(history) - 1
-                if len(history) - best_check > _PATIENCE * max(1, 0.003 / settings.learning_rate):
-                    break
-    finally:
-        torch.set_num_threads(threads)
+    history, best_check = [(0.0, *losses(best))], 0
+    interval, n_steps = max(_STEPS_PER_CHECK, min(n_batches, 50)), settings.max_epochs * n_batches
+    with _training_mode(device):
+        learner = _Learner(best, settings, device, rng)
+        for step in range(n_steps):
+            if step % n_batches == 0:
+                batches = np.array_split(rng.permutation(training), n_batches)
+            rows = np.sort(batches[step % n_batches])
+            if is_cancelled() or not learner.step(z[rows], objective.take(rows)):
+                break
+            if (step + 1) % interval and step + 1 < n_steps:
+                continue
+            network = learner.network()
+            history.append(((step + 1) / n_batches, *losses(network)))
+            if history[-1][2] < history[best_check][2] - 1e-5:
+                best, best_check = network, len(history) - 1
+            if len(history) - best_check > _PATIENCE * max(1, 0.003 / settings.learning_rate):
+                break
     return best, history
