@@ -144,6 +144,7 @@ rs.adaptive_coxnet(design.formula, design.sample(5000), n_resamples=1_000_000, p
         process.stderr.read(200)
         process.send_signal(signal.SIGINT)
         assert b"KeyboardInterrupt" in process.communicate(timeout=120)[1]
+    assert process.returncode == -signal.SIGINT
 
 
 def long_kernel(name):

@@ -24,6 +24,7 @@ _LARGEST_MATCHED_SET = 10
 _QUANTILE_BITS = 12
 _BATCH_SECONDS = 0.04  # long enough to hide the dispatch, short enough for Ctrl-C
 _POLLING_SECONDS = 0.01
+_STOPPING_SECONDS = 0.8
 _BATCH_CELLS = 1 << 19
 
 _Task = TypeVar("_Task")
@@ -96,7 +97,7 @@ class Resampling:
                     bar.update(size)
                     yield result
             except BaseException:
-                _cancelled.add(job)
+                _cancel(job)
                 raise
 
     def replicate(
@@ -116,6 +117,18 @@ class Resampling:
 
 _jobs: ContextVar[tuple[int, ...]] = ContextVar("jobs", default=())
 _cancelled: set[int] = set()
+_running: list[int] = []  # the job of each task that is under way in this process
+
+
+def _cancel(job: int) -> None:
+    """Tell the job's tasks to stop, and give them a moment to do so.
+
+    Python aborts if it exits while a thread is inside a C++ kernel.
+    """
+    _cancelled.add(job)
+    deadline = time.monotonic() + _STOPPING_SECONDS
+    while job in _running and time.monotonic() < deadline:
+        time.sleep(_POLLING_SECONDS)
 
 
 def is_cancelled() -> bool:
@@ -158,12 +171,14 @@ def _run(
     from joblib import parallel_config
 
     token = _jobs.set(jobs)
+    _running.append(jobs[-1])
     try:
         stop_if_cancelled()
         share = nullcontext() if n_jobs is None else parallel_config(n_jobs=n_jobs)
         with share, one_blas_thread():  # a remote worker has its own BLAS
             return work(task)
     finally:
+        _running.remove(jobs[-1])
         _jobs.reset(token)
 
 
