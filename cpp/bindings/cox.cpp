@@ -167,7 +167,7 @@ Maximum maximise(const RiskSets& sets, Ties ties, const Array& values, const May
     Buffer<double> eta(x.rows);
     cox::linear_predictor(x, result.coef, offsets, eta);
     likelihood.evaluate(eta);
-    likelihood.hazard(jumps);
+    likelihood.capped_hazard(jumps);
     return result;
   };
   return {without_gil(fit), hazard};
@@ -208,7 +208,7 @@ Array hazards(const RiskSets& sets, Ties ties, const Array& eta, const Array& we
     for (Index b = 0; b < batch.rows; ++b) {
       likelihood.set_weights(batch.row_span(b));
       likelihood.evaluate(predictors.row_span(b));
-      likelihood.hazard(out.row_span(b));
+      likelihood.capped_hazard(out.row_span(b));
     }
   });
   return result;

@@ -1,4 +1,6 @@
 // The baseline hazard and the residuals of an evaluated partial likelihood.
+#include <cmath>
+
 #include "cox/likelihood.hpp"
 
 namespace riskset::cox {
@@ -8,9 +10,9 @@ double PartialLikelihood::shift_at(Index knot) const {
   return row_shifts_.empty() ? shift_ : row_shifts_[sets_.knot_rows()[knot]];
 }
 
-void PartialLikelihood::hazard(Output out) const {
-  constexpr double largest_log =
-      300;  // reached only by infinite coefficients; keeps products finite
+void PartialLikelihood::hazard(Output out) const { capped_hazard(out, INFINITY); }
+
+void PartialLikelihood::capped_hazard(Output out, double largest_log) const {
   vectorised([&] {
     const Index knots = sets_.knots();
     for (Index k = 0; k < knots; ++k) out[k] = std::min(-shift_at(k), largest_log);

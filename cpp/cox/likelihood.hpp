@@ -43,6 +43,9 @@ class PartialLikelihood {
 
   // The baseline hazard's jump at each knot, for eta = 0. Needs only `evaluate`.
   void hazard(Output out) const;
+  // The same for use in curves, where a jump's square and its product with a risk must stay finite:
+  // a risk set whose every eta is below −largest_log counts as reaching that level.
+  void capped_hazard(Output out, double largest_log = 300) const;
   // −d hazard_k / d S_k, which is also the jump's model-based variance.
   void hazard_variance(Output out) const;
   // Row k: −d hazard_k / dβ.
