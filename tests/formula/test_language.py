@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import riskset as rs
-from riskset.formula import RowOptions, model_frame
+from riskset.formula import RowOptions, group_frame, model_frame
 from tests.fitters import assert_same, patients
 
 DATA = patients(30).assign(dose=lambda d: np.linspace(0, 1, 30), flag=lambda d: d["age"] > 60)
@@ -100,6 +101,12 @@ def test_statistics_come_from_the_training_rows_that_have_them():
         ("ns(age, dof = 3)", "no argument dof"),
         ('relevel(arm, "z")', "ref must be one of"),
         ("age:cluster(arm)", "interaction"),
+        ("age + (1 | arm)", r"random effect.*cluster\(arm\)"),
+        ("(1 + age | arm)", "random effect"),
+        ("flag | arm", "random effect"),
+        ("(flag | round(age))", "random effect"),
+        ("lung$age", r"cannot use \$"),
+        ("bs(pmax(dose - 0.9, 0), df = 5)", "is 0 in 9.% of the rows.*knots ="),
         ("age +", "ends too soon"),
         ("age dose", "backticks"),
         ('__import__("os")', "not a function"),
@@ -148,7 +155,7 @@ for call in (
 
 
 FUNCTIONS = "I log sqrt exp factor relevel cut scale poly ns bs strata cluster offset c ifelse pmin"
-FUNCTIONS += " interaction as.numeric as.character quantile mean seq round is.na as.Date Surv"
+FUNCTIONS += " interaction as.numeric as.character quantile mean seq round is.na as.Date Surv max"
 ATOMS = [
     "age",
     "arm",
@@ -164,6 +171,7 @@ ATOMS = [
     "1e300",
     "NA",
     "Inf",
+    "NULL",
     "TRUE",
     '"a"',
     '""',
@@ -177,7 +185,21 @@ KEYWORDS = [
     "",
     "",
     "",
-    *(f"{name}=" for name in ["df", "ref", "levels", "labels", "knots", "breaks", "raw"]),
+    *(
+        f"{name}="
+        for name in [
+            "df",
+            "ref",
+            "levels",
+            "labels",
+            "knots",
+            "breaks",
+            "raw",
+            "censored",
+            "exclude",
+            "sep",
+        ]
+    ),
 ]
 expressions = st.recursive(
     st.sampled_from(ATOMS),
@@ -197,6 +219,7 @@ formulas = st.one_of(
     expressions.map("Surv(time, status) ~ {}".format),
     expressions.map("Surv(time, status) ~ I({})".format),
     st.builds("Surv({}, {}) ~ 1".format, expressions, expressions),
+    st.builds("Surv(time, {}, censored = {}) ~ 1".format, expressions, expressions),
     st.text("()`'\"\\~+-:^%,=. 1eLxé\n", max_size=12).map("Surv(time) ~ {}".format),
 )
 
@@ -206,6 +229,8 @@ formulas = st.one_of(
 def test_fuzzed_formulas_give_a_design_or_a_refusal(formula):
     gap, day = DATA["dose"].mask(DATA.index < 3), np.datetime64("2020-01-01") + np.arange(30)
     data = DATA.assign(gap=gap, day=day)
+    with suppress(rs.RisksetError):
+        group_frame(formula, data, RowOptions(), fitter="survfit", separate=True)
     try:
         found = model_frame(formula, data, RowOptions())
     except rs.RisksetError:

@@ -1,7 +1,7 @@
 # Writes R's answers for test_against_r.py: `Rscript tests/reference/make.R`. Needs jsonlite.
 library(survival)
 library(splines)
-invisible(Sys.setlocale("LC_COLLATE", "C"))
+icuSetCollate(locale = "en_US")
 
 # test_against_r.py makes the same tables from the bundled data.
 with_extras <- function(data) {

@@ -1,12 +1,12 @@
 """Text and a table to arrays, with R's meaning. Nothing here knows a model."""
 
-from riskset.formula.columns import as_frame
 from riskset.formula.design import Design, NewRows
 from riskset.formula.episodes import split
 from riskset.formula.frame import ModelFrame, model_frame
 from riskset.formula.groups import Groups, group_frame
 from riskset.formula.options import RowOptions, read_labels
 from riskset.formula.rows import read_outcomes
+from riskset.formula.tables import as_frame
 
 __all__ = [
     "Design",

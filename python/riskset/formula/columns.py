@@ -2,9 +2,10 @@
 
 import difflib
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
 from copy import copy
+from enum import Enum
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,73 +14,42 @@ import pandas as pd
 
 from riskset.arrays import Flags, Indices
 from riskset.errors import RisksetError
+from riskset.formula.dates import as_times, read_times
 from riskset.formula.syntax import name_node
+from riskset.formula.tables import LARGEST_EXACT, from_members, read_table
 from riskset.formula.text import as_logical, as_numbers, strangers
 from riskset.formula.values import Column, Factor, Numbers, label_of, relabel, with_levels
 from riskset.phrases import counted, listed, quoted, shortened
 
-_DAY, _EPOCH = pd.Timedelta(days=1), pd.Timestamp(0, unit="s")
 _LONGEST_TO_COPY = 2000  # up to here, copying a column costs less than making a Series of it
 _FEWEST_TO_PICK = 20  # picking out fewer columns costs more than reading each
-
-
-def as_frame(data: Any) -> pd.DataFrame:
-    if isinstance(data, pd.DataFrame):
-        return data
-    try:
-        if isinstance(data, pd.Series):
-            return pd.DataFrame([data.to_dict()], index=[data.name or 0])
-        if hasattr(data, "to_pandas"):
-            return pd.DataFrame(data.to_pandas())
-        if isinstance(data, Mapping):
-            return _from_mapping(data)
-        if isinstance(data, list) or getattr(getattr(data, "dtype", None), "names", None):
-            return pd.DataFrame(data)
-    except (ValueError, TypeError, ImportError) as error:
-        raise RisksetError(f"The data do not make a table: {error}") from error
-    raise RisksetError(
-        "The data must be a pandas, polars or Arrow table or a dict of columns, not a "
-        f"{type(data).__name__}. Read a file first, as with pd.read_csv."
-    )
-
-
-def _from_mapping(data: Mapping[Any, Any]) -> pd.DataFrame:
-    """Series are matched by position, where pandas would align their labels."""
-    index = next((part.index for part in data.values() if isinstance(part, pd.Series)), None)
-    if not any(map(pd.api.types.is_list_like, data.values())):
-        index = pd.RangeIndex(1)
-    columns = {
-        name: part.array if isinstance(part, pd.Series) else part for name, part in data.items()
-    }
-    return pd.DataFrame(columns, index=index, copy=False)
 
 
 def read_series(series: "pd.Series[Any]", name: str) -> Column:
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
         return Numbers(series.to_numpy())
+    if isinstance(dtype, pd.ArrowDtype) and (
+        dtype.kind in "mM" or dtype.name.startswith("dictionary")
+    ):
+        # Arrow's own conversion keeps a dictionary's order, and a timestamp's unit and zone.
+        series = series.array.__arrow_array__().to_pandas(date_as_object=False)
+        dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         labels: list[str | None] = [label_of(value) for value in dtype.categories]
         factor = Factor(np.asarray(series.cat.codes, np.int32), ())
         return _without_blanks(factor, labels, "ordered" if dtype.ordered else "category")
     if dtype.kind in "biuf":
         values = series.to_numpy(np.float64, na_value=np.nan)
-        if dtype.kind in "bf" or not (np.abs(values) > 2**53).any():
+        if dtype.kind in "bf" or not (np.abs(values) >= LARGEST_EXACT).any():
             return Numbers(values, "logical" if dtype.kind == "b" else "number")
     if dtype.kind in "mM":
-        return _read_times(series.astype(object) if isinstance(dtype, pd.ArrowDtype) else series)
+        return read_times(series)
     return _read_objects(series, name)
 
 
 def _without_blanks(factor: Factor, labels: list[str | None], kind: str) -> Factor:
     return relabel(factor, [text if text and text.strip() else None for text in labels], kind)
-
-
-def _read_times(series: "pd.Series[Any]") -> Numbers:
-    if pd.api.types.infer_dtype(series.dropna()).startswith("timedelta"):
-        return Numbers((pd.to_timedelta(series) / _DAY).to_numpy(np.float64), "duration")
-    dates = pd.to_datetime(series, utc=True).dt.tz_localize(None)
-    return Numbers(((dates - _EPOCH) / _DAY).to_numpy(np.float64), "date")
 
 
 def _read_objects(series: "pd.Series[Any]", name: str) -> Column:
@@ -90,7 +60,9 @@ def _read_objects(series: "pd.Series[Any]", name: str) -> Column:
     values = np.asarray(distinct, dtype=object)
     kind = pd.api.types.infer_dtype(values)
     if kind in ("date", "datetime", "datetime64", "timedelta", "timedelta64"):
-        return _read_times(series)
+        return read_times(series)
+    if len(values) and isinstance(values[0], Enum) and not isinstance(values[0], int):
+        return read_series(pd.Series(from_members(series, type(values[0]))), name)
     if kind in ("complex", "bytes"):
         raise RisksetError(f"{name} holds {kind} values. Convert it to real numbers or to text.")
     labels: list[str | None] = [
@@ -102,17 +74,18 @@ def _read_objects(series: "pd.Series[Any]", name: str) -> Column:
         return logical
     if (kind != "string" or not text.labels) and not strangers(text):
         numbers = as_numbers(text, name)
-        if not (np.abs(numbers) > 2**53).any():
+        if not (np.abs(numbers) >= LARGEST_EXACT).any():
             return Numbers(numbers)
     return text
 
 
 class Columns:
-    def __init__(self, data: Any) -> None:
-        self.frame = as_frame(data)
+    """Only the `wanted` columns of a table that is not a pandas one can be read; None is all."""
+
+    def __init__(self, data: Any, wanted: Collection[str] | None = None) -> None:
+        self.frame, self._labels = read_table(data, wanted)
         if self.frame.columns.nlevels > 1:
             raise RisksetError("The columns have several levels of names. Flatten them to one.")
-        self._labels = self.frame.columns.tolist()
         self.names = list(map(str, self._labels))
         self._places = dict(zip(self.names, range(len(self.names)), strict=True))
         self.index, self.n_rows = self.frame.index, len(self.frame)
@@ -139,9 +112,16 @@ class Columns:
 
     def __getitem__(self, name: str) -> Column:
         if name not in self._read:
-            series = self.frame[self._labels[self.place(name)]]
-            self._read[name] = read_series(self.chosen(series), name)
+            self._read[name] = read_series(self.series(name), name)
         return self._read[name]
+
+    def series(self, name: str) -> "pd.Series[Any]":
+        return self.chosen(self.frame[self._labels[self.place(name)]])
+
+    def select(self, names: Iterable[str]) -> pd.DataFrame:
+        """These columns of the whole table."""
+        labels = [self._labels[self.place(name)] for name in names]
+        return self.frame.take(self.frame.columns.get_indexer_for(pd.Index(labels)), axis=1)
 
     def place(self, name: str) -> int:
         if name not in self._places:
@@ -155,24 +135,18 @@ class Columns:
         return {name for name, count in Counter(self.names).items() if count > 1}
 
     def read_ahead(self, names: list[str]) -> None:
-        """Reads the numeric columns of a short table in one block."""
-        if len(names) < 5 or self.n_rows > _LONGEST_TO_COPY or len(self._places) < len(self.names):
+        """Reads a short, wide table's numeric columns in blocks, one for each type."""
+        if len(names) < _FEWEST_TO_PICK or len(self.frame) > _LONGEST_TO_COPY:
             return
-        if self._chosen is not None:
-            return
-        dtypes, frame, read = self.frame.dtypes.tolist(), self.frame, self.names
-        plain = {
-            dtype for dtype in {*dtypes} if isinstance(dtype, np.dtype) and dtype.kind in "iuf"
-        }
-        if len(dtypes) > 3 * len(names) or not plain.issuperset(dtypes):
-            if len(names) < _FEWEST_TO_PICK:
-                return
-            read = [name for name in names if name in self and dtypes[self._places[name]] in plain]
-            frame = frame.take([self._places[name] for name in read], axis=1)
-        block = frame.to_numpy().T
-        # Among floats, a long ID would lose its last digits.
-        if len(plain) == 1 or not np.count_nonzero(np.abs(block) >= np.float64(2**53)):
-            self._read.update(zip(read, map(Numbers, block), strict=True))
+        dtypes = dict(zip(map(str, self.frame.columns.tolist()), self.frame.dtypes, strict=True))
+        by_type = defaultdict(list)
+        for name in names:
+            by_type[dtypes.get(name)].append(name)
+        for dtype, read in by_type.items():
+            if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
+                block = self.select(read).to_numpy()
+                block = block if self._chosen is None else block[self._chosen]
+                self._read.update(zip(read, map(Numbers, block.T), strict=True))
 
     def rows(self, chosen: Flags) -> str:
         """The chosen rows by label, for a message."""
@@ -202,8 +176,7 @@ def as_series(column: Column) -> "pd.Series[Any]":
         dtype = pd.CategoricalDtype(list(column.labels), ordered=column.kind == "ordered")
         series = pd.Series(pd.Categorical.from_codes(column.codes, dtype=dtype))
         return series.astype(object) if column.kind == "text" else series
-    series = pd.Series(column.values)
     if column.kind in ("duration", "date"):
-        days = pd.to_timedelta(series, unit="D")
-        return days if column.kind == "duration" else days + _EPOCH
+        return as_times(column)
+    series = pd.Series(column.values)
     return series.astype("boolean") if column.kind == "logical" else series

@@ -1,5 +1,6 @@
 """What a fit remembers of its formula and data, in order to treat new rows in the same way."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,10 +15,11 @@ from riskset.formula.columns import Columns
 from riskset.formula.matrix import design_matrix
 from riskset.formula.options import RowOptions
 from riskset.formula.response import read_start, start_node
-from riskset.formula.rows import Rows
+from riskset.formula.rows import Rows, wanted_columns
 from riskset.formula.scope import PINNED, Pinned, Scope, levels_key
 from riskset.formula.syntax import name_node, parse
 from riskset.formula.terms import Model, expand
+from riskset.formula.units import UNIT_KEYS
 from riskset.formula.values import Factor, missing_in
 from riskset.formula.variables import (
     Variable,
@@ -124,7 +126,7 @@ class Design:
         left, names = parse(self.formula)[0], self.start_columns
         if not names or (start := start_node(left)) is None:
             return None
-        scope = Scope(Columns(data), dict(self.learned), is_training=False)
+        scope = Scope(Columns(data, left.columns()), dict(self.learned), is_training=False)
         return read_start(scope, left, start) if all(n in scope.columns for n in names) else None
 
     def pin(self, data: pd.DataFrame) -> pd.DataFrame:
@@ -133,8 +135,8 @@ class Design:
         data.attrs[PINNED] = Pinned(self.learned)
         return data
 
-    def _scope(self, data: Any) -> Scope:
-        columns = Columns(data)
+    def _scope(self, data: Any, wanted: Collection[str] | None) -> Scope:
+        columns = Columns(data, wanted)
         names = self.model.predictor_columns
         columns.read_ahead(names)
         for name in names:
@@ -151,7 +153,7 @@ class Design:
         return Scope(columns, dict(self.learned), is_training=False)
 
     def covariates(self, data: Any) -> NewRows:
-        scope, model = self._scope(data), self.model
+        scope, model = self._scope(data, {*self.model.predictor_columns}), self.model
         variables = read_variables(scope, model, model.predictors)
         named = ((model.variables[number].text, value) for number, value in variables.items())
         complete, _ = find_missing(scope, named)
@@ -177,7 +179,9 @@ class Design:
 
     def outcomes(self, data: Any, options: RowOptions) -> tuple[Sample, Indices]:
         """The complete rows, coded as in training and sorted by time alone, and their places."""
-        rows = Rows.read(self.formula, self._scope(data), options, dot=self.dot)
+        units = [self.learned[key] for key in UNIT_KEYS.values() if key in self.learned]
+        scope = self._scope(data, wanted_columns(self.formula, options, [*self.dot, *units]))
+        rows = Rows.read(self.formula, scope, options, dot=self.dot)
         sample, order = rows.sample(None)
         covariates = self._covariates(rows.scope, rows.variables, rows.kept, order)
         return replace(sample, **vars(covariates)), order

@@ -13,7 +13,7 @@ from riskset.errors import RisksetError
 from riskset.formula.columns import Columns
 from riskset.formula.options import RowOptions
 from riskset.formula.response import check_times, read_response
-from riskset.formula.rows import dot_columns
+from riskset.formula.rows import dot_columns, wanted_columns
 from riskset.formula.scope import Scope
 from riskset.formula.syntax import parse
 from riskset.formula.terms import expand
@@ -49,7 +49,8 @@ def split(
     2   b    90.0  200.0       1        2
     """
     left, _ = parse(formula)
-    scope, cuts = Scope(Columns(data)), np.unique(arguments.check_times(cut))
+    scope = Scope(Columns(data, wanted_columns(formula, RowOptions())))
+    cuts = np.unique(arguments.check_times(cut))
     response, columns = read_response(scope, left, competing=False), scope.columns
     values = response.values
     times = [
@@ -90,7 +91,7 @@ def split(
             f"The result would have two columns named {twice[0]!r}. Choose another name with "
             "start=, end=, event=, episode= or id=."
         )
-    table = columns.frame.take([columns.place(name) for name in kept], axis=1)
+    table = columns.select(kept)
     table.index = pd.RangeIndex(len(stop))
     table = table.take(rows)
     table.index = pd.RangeIndex(len(rows))

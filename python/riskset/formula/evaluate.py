@@ -1,11 +1,13 @@
 """An expression's value on a table. Only columns and the listed functions can be reached."""
 
 import difflib
+from dataclasses import replace
 
 import numpy as np
 
 from riskset.errors import RisksetError
 from riskset.formula import operators
+from riskset.formula.dates import has_zone
 from riskset.formula.factors import FACTOR_FUNCTIONS
 from riskset.formula.functions import NUMERIC_FUNCTIONS, Call, refuse_call
 from riskset.formula.operators import Operand
@@ -58,10 +60,14 @@ def match_arguments(
 def bind(scope: Scope, node: Node, signature: str, lenient: bool = False) -> Call:
     """A call with its arguments matched and evaluated."""
     given, rest = match_arguments(node, signature)
+    # NULL leaves an argument out, except that exclude = NULL excludes nothing, not even NA.
+    nothing = {name: (Constant(()), given[name]) for name in given if given[name].text == "NULL"}
+    given = {name: child for name, child in given.items() if name not in nothing}
     return Call(
         scope,
         node,
-        {name: (evaluate(scope, child, lenient), child) for name, child in given.items()},
+        {name: (evaluate(scope, child, lenient), child) for name, child in given.items()}
+        | {name: operand for name, operand in nothing.items() if name == "exclude"},
         [(keyword, (evaluate(scope, child, lenient), child)) for keyword, child in rest],
     )
 
@@ -71,8 +77,10 @@ def evaluate(scope: Scope, node: Node, lenient: bool = False) -> Value:
     if node.kind == "name":
         if node.value in ("T", "F") and node.value not in scope.columns:
             return Constant((node.value == "T",))
-        return scope.columns[node.value]
+        return scope.read(node.value)
     if node.kind == "constant":
+        if node.value is None:
+            raise RisksetError("NULL can only stand for an argument that is left out.")
         return Constant((node.value,))
     if node.kind == "dot":
         raise RisksetError("A . stands for terms, so it cannot be inside a call.")
@@ -84,13 +92,33 @@ def evaluate(scope: Scope, node: Node, lenient: bool = False) -> Value:
             zero = Constant((0.0,)), node
             operator = "==" if node.value == "!" else "-"
             return operators.apply(scope, operator, zero, (value, node.children[0]))
-        if node.kind == "chain":
-            for operator, child in zip(node.value, node.children[1:], strict=True):
-                operands = (value, node.children[0]), (evaluate(scope, child, lenient), child)
-                value = operators.apply(scope, operator, *operands)
-                if not lenient:
-                    _require_defined(scope, node, value, operands)
-        return value
+        return _chain(scope, node, value, lenient) if node.kind == "chain" else value
+
+
+def _chain(scope: Scope, node: Node, value: Value, lenient: bool) -> Value:
+    """`value` is that of the first operand."""
+    joins_dates = False
+    for operator, child in zip(node.value, node.children[1:], strict=True):
+        operands = (value, node.children[0]), (evaluate(scope, child, lenient), child)
+        joins_dates |= all(operators.kind_of(operand) == "date" for operand, _ in operands)
+        value = operators.apply(scope, operator, *operands)
+        if not lenient:
+            _require_defined(scope, node, value, operands)
+    if joins_dates and not scope.in_utc and isinstance(value, Numbers) and value.kind != "date":
+        return _by_elapsed_time(scope, node, value, lenient)
+    return value
+
+
+def _by_elapsed_time(scope: Scope, node: Node, by_calendar: Numbers, lenient: bool) -> Numbers:
+    """Midnights are whole days apart even across a change of the clocks; other moments are not."""
+    columns = scope.columns
+    dates = [name for name in node.columns() if name in columns and columns[name].kind == "date"]
+    has_constant = any(part.calls("as.Date") for part in node.walk())
+    if has_constant or not all(has_zone(columns.series(name)) for name in dates):
+        return by_calendar
+    has_hours = np.any([scope.numbers(columns[name], node) % 1 > 0 for name in dates], axis=0)
+    elapsed = scope.numbers(evaluate(replace(scope, in_utc=True), node, lenient), node)
+    return by_calendar._replace(values=np.where(has_hours, elapsed, by_calendar.values))
 
 
 def _call(scope: Scope, node: Node, lenient: bool) -> Value:

@@ -7,7 +7,7 @@ import numpy as np
 from riskset.arrays import Floats
 from riskset.formula.functions import Call, Function
 from riskset.formula.operators import aligned, kind_of, like
-from riskset.formula.text import folded, tidy
+from riskset.formula.text import find_level, folded, in_order
 from riskset.formula.values import (
     Constant,
     Factor,
@@ -29,34 +29,48 @@ def _with_labels(call: Call, factor: Factor) -> Factor:
     if "labels" not in call.given:
         return factor
     labels: list[str | None] = [label_of(item) for item in call.items("labels")]
+    if len(labels) == 1 and call.node.value != "cut" and len(factor.labels) > 1:
+        labels = [f"{labels[0]}{k + 1}" for k in range(len(factor.labels))]
     if len(labels) != len(factor.labels):
         call.refuse(f"give one label for each of the levels {quoted(factor.labels)}")
     return relabel(factor, labels, "declared")
 
 
-def _factor(call: Call) -> Value:
+def _listed_levels(call: Call) -> Factor:
     scope, (value, node) = call.scope, call["x"]
-    if "levels" in call.given:
-        levels = tuple(dict.fromkeys(label_of(item).strip() for item in call.items("levels")))
-        factor = as_factor(scope.column(value, node))
-        factor = relabel(factor, [label.strip() for label in factor.labels], "declared")
-        keys = {folded(level) for level in levels}
-        others = [label for label in used_labels(factor) if label not in levels]
-        if wrong := [label for label in others if folded(label) in keys or not scope.is_training]:
-            call.refuse(f"{node.text} holds {quoted(wrong)}, which is not among the levels")
-        return _with_labels(call, with_levels(factor, levels))
-    factor = scope.factor(value, node)
-    if isinstance(value, Factor) and value.kind == "text" and _are_digits(factor.labels):
-        factor = with_levels(
-            factor, tuple(sorted(factor.labels, key=lambda text: (len(text), text)))
-        )
+    column = scope.column(value, node)
+    factor = as_factor(column)
+    factor = relabel(factor, [scope.cleaned(label) for label in factor.labels], "declared")
+    wanted = [scope.cleaned(label_of(item)) for item in call.items("levels")]
+    levels = tuple(dict.fromkeys(find_level(factor.labels, label) or label for label in wanted))
+    keys = {folded(level) for level in levels}
+    others = [label for label in used_labels(factor) if label not in levels]
+    if wrong := [label for label in others if folded(label) in keys or not scope.is_training]:
+        call.refuse(f"{node.text} holds {quoted(wrong)}, which is not among the levels")
+    return scope.named_as_in_r(with_levels(factor, levels), column, node)
+
+
+def _with_missing_level(call: Call, factor: Factor) -> Factor:
+    if "NA" in factor.labels:
+        call.refuse('the text "NA" could not be told from a missing value, so rename that level')
+    codes = np.where(factor.codes < 0, np.int32(len(factor.labels)), factor.codes)
+    return Factor(codes, (*factor.labels, "NA"), factor.kind)
+
+
+def _factor(call: Call) -> Value:
+    """As in R, missing values are a level where `exclude` is given and does not list NA."""
+    scope, (value, node) = call.scope, call["x"]
+    is_listed = "levels" in call.given
+    factor = _listed_levels(call) if is_listed else scope.factor(value, node)
+    if "exclude" in call.given:
+        items = call.items("exclude")
+        excluded = {find_level(factor.labels, item) for item in items}
+        if not is_listed and all(item == item for item in items) and (factor.codes < 0).any():
+            factor = _with_missing_level(call, factor)
+        factor = with_levels(factor, tuple(x for x in factor.labels if x not in excluded))
     if "labels" in call.given:
-        factor = _with_labels(call, scope.known_levels(factor, node.text))
+        factor = _with_labels(call, factor if is_listed else scope.known_levels(factor, node.text))
     return factor._replace(kind="declared")
-
-
-def _are_digits(labels: tuple[str, ...]) -> bool:
-    return all(label.isdecimal() for label in labels)
 
 
 def _relevel(call: Call) -> Value:
@@ -68,8 +82,8 @@ def _relevel(call: Call) -> Value:
     reference, *others = call.items("ref")
     if isinstance(value, Factor) and isinstance(reference, float):
         reference = factor.labels[call.count("ref", 1, len(factor.labels)) - 1]
-    reference = label_of(reference)
-    if others or reference not in factor.labels:
+    reference = find_level(factor.labels, reference)
+    if others or reference is None:
         call.refuse(f"ref must be one of {quoted(factor.labels)}")
     order = (reference, *(label for label in factor.labels if label != reference))
     return with_levels(factor, order)._replace(kind="declared")
@@ -123,9 +137,8 @@ def _strata(call: Call) -> Value:
     is_short = scope.learn(call.node.text, lambda: call.flag("shortlabel", are_factors))
     for key, (value, node) in call.rest:
         factor, prefix = scope.factor(value, node), "" if is_short else f"{key or node.text}="
-        if call.flag("na.group"):
-            codes = np.where(factor.codes < 0, np.int32(len(factor.labels)), factor.codes)
-            factor = Factor(codes, (*factor.labels, "NA"))
+        if call.flag("na.group") and (factor.codes < 0).any():
+            factor = _with_missing_level(call, factor)
         width = 0
         if factors and not is_short:  # R pads the later variables' levels to one width
             width = scope.learn(
@@ -133,20 +146,21 @@ def _strata(call: Call) -> Value:
             )
         labels = tuple([prefix + label.ljust(width) for label in factor.labels])
         factors.append(Factor(factor.codes, labels, "declared"))
-    return crossed(factors)
+    return crossed(factors, call.string("sep", ", "))
 
 
 def _interaction(call: Call) -> Value:
     if not call.rest:
         call.refuse("name at least one column")
     result, *others = (call.scope.factor(*operand) for _, operand in call.rest)
+    separator, step = call.string("sep", "."), 1 if call.flag("lex.order") else -1
     for factor in others:
-        # The first factor varies fastest, and comes first in the label.
-        cells = crossed([factor, result], "\0")
-        labels = (".".join(label.split("\0", 1)[::-1]) for label in cells.labels)
+        # The first factor comes first in the label, and unless lex.order is set it varies fastest.
+        cells = crossed([result, factor][::step], "\0")
+        labels = (separator.join(label.split("\0", 1)[::step]) for label in cells.labels)
         result = Factor(cells.codes, tuple(labels), "declared")
     if len({*result.labels}) < len(result.labels):
-        call.refuse("two combinations of levels get one name; rename the levels that hold a dot")
+        call.refuse("two combinations of levels get one name; choose another sep")
     return result
 
 
@@ -164,7 +178,7 @@ def _as_numeric(whole: bool, call: Call) -> Value:
 
 def _as_character(call: Call) -> Value:
     factor = call.scope.factor(*call["x"])
-    return with_levels(factor, tuple(sorted(factor.labels)))._replace(kind="text")
+    return with_levels(factor, in_order(factor.labels))._replace(kind="text")
 
 
 def _ifelse(call: Call) -> Value:
@@ -174,6 +188,8 @@ def _ifelse(call: Call) -> Value:
         _, yes, no = aligned(scope, call["test"], *branches)
         kinds = {kind_of(value) for value, _ in branches} - {"number"}
         values = np.where(np.isnan(test), np.nan, np.where(test != 0, yes, no))
+        if all(_is_logical(value) for value, _ in branches) and not scope.has_first_rules:
+            return Numbers(values, "logical")
         return Numbers(values, kinds.pop() if kinds in ({"date"}, {"duration"}) else "number")
     factors = [
         _repeated(call, value, len(test))
@@ -181,10 +197,16 @@ def _ifelse(call: Call) -> Value:
         else scope.factor(value, node)
         for value, node in branches
     ]
-    labels = tuple(sorted({*factors[0].labels, *factors[1].labels}))
+    labels = in_order({*factors[0].labels, *factors[1].labels})
     yes_codes, no_codes = (with_levels(factor, labels).codes for factor in factors)
     codes = np.where(np.isnan(test), np.int32(-1), np.where(test != 0, yes_codes, no_codes))
-    return tidy(Factor(codes, labels), call.node.text)
+    return scope.factor(Factor(codes, labels), call.node)
+
+
+def _is_logical(value: Value) -> bool:
+    if isinstance(value, Constant):
+        return all(isinstance(item, bool) or item != item for item in value.items)
+    return kind_of(value) == "logical"
 
 
 def _is_text(value: Value) -> bool:
@@ -207,11 +229,11 @@ FACTOR_FUNCTIONS: dict[str, Function] = {
     "as.factor": (_factor, "x"),
     "as.integer": (partial(_as_numeric, True), "x"),
     "as.numeric": (partial(_as_numeric, False), "x"),
-    "cut": (_cut, "x breaks labels include.lowest right dig.lab"),
-    "factor": (_factor, "x levels labels ordered"),
+    "cut": (_cut, "x breaks labels include.lowest right dig.lab ordered_result"),
+    "factor": (_factor, "x levels labels exclude ordered nmax"),
     "ifelse": (_ifelse, "test yes no"),
-    "interaction": (_interaction, "... drop"),
-    "ordered": (_factor, "x levels labels"),
+    "interaction": (_interaction, "... drop sep lex.order"),
+    "ordered": (_factor, "x levels labels exclude"),
     "relevel": (_relevel, "x ref"),
-    "strata": (_strata, "... na.group shortlabel"),
+    "strata": (_strata, "... na.group shortlabel sep"),
 }

@@ -14,9 +14,8 @@ from riskset.formula.columns import Columns, as_series
 from riskset.formula.design import Design, code_factors
 from riskset.formula.matrix import column_names, design_matrix
 from riskset.formula.options import RowOptions
-from riskset.formula.rows import Rows
+from riskset.formula.rows import Rows, wanted_columns
 from riskset.formula.scope import Scope
-from riskset.formula.syntax import parse
 from riskset.formula.units import unit_notes
 from riskset.formula.values import Column, take
 from riskset.formula.variables import read_strata, total_offset
@@ -87,10 +86,14 @@ def model_frame(
     *,
     fitter: str = "",
     unsupported: Collection[str] = (),
+    most_coefficients: int | None = None,
+    remedy: str = "Merge levels, or use fewer terms.",
 ) -> ModelFrame:
-    """`unsupported` is what `fitter` refuses: "start", "strata", "cluster" or "offset"."""
-    parse(formula)
-    scope = Scope(Columns(data))
+    """`unsupported` is what `fitter` refuses: "start", "strata", "cluster" or "offset".
+
+    More than `most_coefficients` are refused with the `remedy`, before the matrix is built.
+    """
+    scope = Scope(Columns(data, wanted_columns(formula, options)))
     rows = Rows.read(formula, scope, options)
     rows.refuse(unsupported, fitter)
     model, variables = rows.model, rows.variables
@@ -98,6 +101,11 @@ def model_frame(
     code_factors(scope, model, variables, rows.kept)
     sample, order = rows.sample(None if strata is None else strata.codes)
     names, widths = column_names(model, variables)
+    if most_coefficients is not None and len(names) > most_coefficients:
+        raise RisksetError(
+            f"The formula gives {len(names):,} coefficients, and {fitter}'s limit is "
+            f"{most_coefficients:,}. {remedy}"
+        )
     x = design_matrix(model, variables, tuple(widths), order, len(rows.kept))
     # R weights the centre of right-censored data only.
     centre = kernels.centre(x, sample.weights if sample.start is None else None)

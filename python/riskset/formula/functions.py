@@ -1,7 +1,10 @@
 """The numeric functions that a formula can call, with R's argument names."""
 
+import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial, reduce
 from typing import Any, NoReturn
 
@@ -18,6 +21,11 @@ from riskset.formula.values import Basis, Constant, Numbers, Value, missing_in
 from riskset.phrases import shortened
 
 _WIDEST_BASIS = 100
+_EPOCH = datetime(1970, 1, 1).toordinal()
+# NumPy's names for R's types 1 to 9.
+_QUANTILE_TYPES = ["inverted_cdf", "averaged_inverted_cdf", "closest_observation"]
+_QUANTILE_TYPES += ["interpolated_inverted_cdf", "hazen", "weibull", "linear"]
+_QUANTILE_TYPES += ["median_unbiased", "normal_unbiased"]
 
 
 def refuse_call(node: Node, reason: str) -> NoReturn:
@@ -70,6 +78,12 @@ class Call:
     def flag(self, name: str, default: bool = False) -> bool:
         return bool(self.number(name, default))
 
+    def string(self, name: str, default: str) -> str:
+        items = self.items(name) if name in self.given else (default,)
+        if len(items) != 1 or not isinstance(items[0], str):
+            self.refuse(f"{name} must be text in quotes")
+        return items[0]
+
     @property
     def x(self) -> Floats:
         return self.scope.row_numbers(*self["x"])
@@ -91,13 +105,26 @@ def _elementwise(function: Callable[[Floats], Floats], call: Call) -> Value:
 
 
 def _log(call: Call) -> Value:
-    divisor = np.log(call.number("base")) if "base" in call.given else 1.0
-    return _elementwise(lambda x: np.log(x) / divisor, call)
+    """Bases 2 and 10 have their own functions, which are exact at the powers."""
+    base = call.number("base", math.e)
+    exact: Any = {math.e: np.log, 2: np.log2, 10: np.log10}.get(base)
+    return _elementwise(exact or (lambda x: np.log(x) / np.log(base)), call)
+
+
+def _nearest(digits: int, x: Floats) -> Floats:
+    """The nearer of the two candidates as they are stored, and on a tie the even one, as in R."""
+    unit = 10.0**digits
+    steps = np.floor(x * unit)
+    low, high = steps / unit, np.ceil(x * unit) / unit
+    is_low = (x - low < high - x) | ((x - low == high - x) & (steps % 2 == 0))
+    return np.where(np.abs(steps) < 1e15, np.where(is_low, low, high), x)
 
 
 def _round(call: Call) -> Value:
     digits = call.count("digits", -15, 15, 0)
-    return _elementwise(lambda x: x.round(digits), call)
+    if call.scope.has_first_rules:
+        return _elementwise(lambda x: x.round(digits), call)
+    return _elementwise(partial(_nearest, digits), call)
 
 
 def _parallel(function: Any, call: Call) -> Value:
@@ -114,14 +141,17 @@ def _is_missing(call: Call) -> Value:
 
 
 def _as_date(call: Call) -> Value:
-    if kind_of(call["x"][0]) == "date":
-        return call["x"][0]
+    value, node = call["x"]
+    if kind_of(value) == "date":
+        days = call.scope.numbers(value, node)
+        return Numbers(days if call.scope.has_first_rules else np.floor(days), "date")
     try:
-        (date,) = pd.to_datetime(list(map(str, call.items("x"))), format="%Y-%m-%d")
-        days = date.timestamp() / 86400
-    except ValueError:
+        (written,) = map(str, call.items("x"))
+        default = "%Y/%m/%d" if "/" in written else "%Y-%m-%d"
+        day = datetime.strptime(written, call.string("format", default)).toordinal()
+    except (ValueError, re.error):
         call.refuse('write one date as "2020-01-31", and convert a column with pd.to_datetime')
-    return Numbers(np.full(call.scope.columns.n_rows, days), "date")
+    return Numbers(np.full(call.scope.columns.n_rows, float(day - _EPOCH)), "date")
 
 
 def _concatenate(call: Call) -> Value:
@@ -132,16 +162,55 @@ def _concatenate(call: Call) -> Value:
 
 
 def _sequence(call: Call) -> Value:
-    start, stop = call.number("from"), call.number("to")
-    if "length.out" in call.given:
-        return Constant(
-            tuple(np.linspace(start, stop, call.count("length.out", 1, 10_000)).tolist())
-        )
-    return sequence(start, stop, call.number("by", 1 if stop >= start else -1))
+    given = call.given
+    if "length.out" in given:
+        count = call.count("length.out", 1, 10_000)
+        if "from" in given and "to" in given:
+            if "by" in given and not call.scope.has_first_rules:
+                call.refuse("give by or length.out, and not both")
+            values = np.linspace(call.number("from"), call.number("to"), count)
+        else:
+            steps = call.number("by", 1) * np.arange(count)
+            values = (
+                call.number("to") - steps[::-1] if "to" in given else call.number("from", 1) + steps
+            )
+        return Constant(tuple(values.tolist()))
+    if given.keys() == {"from"}:
+        return sequence(1, call.count("from", 1, 10_000), 1)
+    start, stop = call.number("from", 1), call.number("to")
+    items = sequence(start, stop, call.number("by", 1 if stop >= start else -1)).items
+    if call.scope.has_first_rules:
+        return Constant(items)
+    # Rounding can carry the last step past the end.
+    return Constant(tuple(np.clip(items, min(start, stop), max(start, stop)).tolist()))
 
 
 def _statistic(function: Callable[[Floats], Any], call: Call) -> Value:
-    return Constant(tuple(call.learn(lambda x: np.atleast_1d(function(x)).tolist())))
+    """Of the training rows' values in all the arguments together."""
+    scope = call.scope
+
+    def compute() -> Any:
+        parts = [
+            scope.numbers(value, node)
+            if isinstance(value, Constant)
+            else scope.observed(scope.row_numbers(value, node), node)
+            for value, node in [operand for _, operand in call.rest] or [call["x"]]
+        ]
+        return np.atleast_1d(function(np.concatenate(parts))).tolist()
+
+    return Constant(tuple(scope.learn(call.node.text, compute)))
+
+
+def _mean(call: Call) -> Value:
+    share = call.number("trim", 0) if call.scope.is_training else 0
+    if not 0 <= share < 0.5:
+        call.refuse("trim, the second argument, must be at least 0 and less than 0.5")
+
+    def trimmed(x: Floats) -> Any:
+        cut = int(share * len(x))
+        return (np.sort(x)[cut:-cut] if cut else x).mean()
+
+    return _statistic(trimmed, call)
 
 
 def _deviation(x: Floats) -> float:
@@ -152,7 +221,8 @@ def _quantile(call: Call) -> Value:
     shares = call.numbers("probs") if "probs" in call.given else [0, 0.25, 0.5, 0.75, 1]
     if min(shares) < 0 or max(shares) > 1:
         call.refuse("probs must lie between 0 and 1")
-    return _statistic(partial(np.quantile, q=shares), call)
+    method: Any = _QUANTILE_TYPES[call.count("type", 1, 9, 7) - 1]
+    return _statistic(partial(np.quantile, q=shares, method=method), call)
 
 
 def _scale(call: Call) -> Value:
@@ -196,8 +266,15 @@ def _spline(natural: bool, call: Call) -> Value:
             knots = sorted(call.numbers("knots"))
         else:
             count = call.count("df", fewest, _WIDEST_BASIS, fewest) - fewest
-            inside = ((x >= ends[0]) & (x <= ends[1])).any()
-            knots = bases.quantile_knots(x, count, *ends).tolist() if inside else ends
+            if not ((x >= ends[0]) & (x <= ends[1])).any():
+                call.refuse("no value lies between the boundary knots")
+            knots = bases.quantile_knots(x, count, *ends).tolist()
+        if "knots" not in call.given and (tied := {*knots} & {*ends}):
+            call.refuse(
+                f"{call['x'][1].text} is {min(tied):g} in {np.mean(x == min(tied)):.0%} of the "
+                "rows, so the knots, which are at quantiles, fall on that end. Place them "
+                "yourself with knots = c(...), or make that value a term of its own"
+            )
         if len(knots) > _WIDEST_BASIS or not all(ends[0] < knot < ends[1] for knot in knots):
             call.refuse(
                 f"give at most {_WIDEST_BASIS} knots, strictly between the boundary knots "
@@ -213,24 +290,26 @@ def _spline(natural: bool, call: Call) -> Value:
 _ELEMENTWISE: dict[str, Any] = {"log2": np.log2, "log10": np.log10, "log1p": np.log1p}
 _ELEMENTWISE |= {"exp": np.exp, "sqrt": np.sqrt, "abs": np.abs}
 _ELEMENTWISE |= {"floor": np.floor, "ceiling": np.ceil}
-_STATISTICS: dict[str, Any] = {"mean": np.mean, "median": np.median, "min": np.min, "max": np.max}
-_STATISTICS |= {"sd": lambda x: _deviation(x - x.mean())}
 
 NUMERIC_FUNCTIONS: dict[str, Function] = {
     **{name: (partial(_elementwise, function), "x") for name, function in _ELEMENTWISE.items()},
-    **{name: (partial(_statistic, function), "x na.rm") for name, function in _STATISTICS.items()},
     "I": (lambda call: call["x"][0], "x"),
-    "as.Date": (_as_date, "x"),
-    "bs": (partial(_spline, False), "x df knots degree intercept Boundary.knots"),
+    "as.Date": (_as_date, "x format"),
+    "bs": (partial(_spline, False), "x df knots degree intercept Boundary.knots warn.outside"),
     "c": (_concatenate, "..."),
     "is.na": (_is_missing, "x"),
     "log": (_log, "x base"),
+    "max": (partial(_statistic, np.max), "... na.rm"),
+    "mean": (_mean, "x trim na.rm"),
+    "median": (partial(_statistic, np.median), "x na.rm"),
+    "min": (partial(_statistic, np.min), "... na.rm"),
     "ns": (partial(_spline, True), "x df knots intercept Boundary.knots"),
     "pmax": (partial(_parallel, np.maximum), "... na.rm"),
     "pmin": (partial(_parallel, np.minimum), "... na.rm"),
-    "poly": (_poly, "x degree raw"),
-    "quantile": (_quantile, "x probs na.rm"),
+    "poly": (_poly, "x degree raw simple"),
+    "quantile": (_quantile, "x probs na.rm names type"),
     "round": (_round, "x digits"),
     "scale": (_scale, "x center scale"),
+    "sd": (partial(_statistic, lambda x: _deviation(x - x.mean())), "x na.rm"),
     "seq": (_sequence, "from to by length.out"),
 }

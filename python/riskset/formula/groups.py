@@ -6,11 +6,10 @@ from typing import Any
 from riskset.arrays import Codes, Sample
 from riskset.errors import RisksetError
 from riskset.formula.columns import Columns
+from riskset.formula.events import CAUSES
 from riskset.formula.options import RowOptions
-from riskset.formula.response import CAUSES
-from riskset.formula.rows import Rows
+from riskset.formula.rows import Rows, wanted_columns
 from riskset.formula.scope import Scope
-from riskset.formula.syntax import parse
 from riskset.formula.units import unit_notes
 from riskset.formula.values import Factor, crossed
 from riskset.formula.variables import read_strata
@@ -32,8 +31,7 @@ def group_frame(
     formula: str, data: Any, options: RowOptions, *, fitter: str, separate: bool
 ) -> Groups:
     """With `separate`, strata() terms only define groups, which become the sample's strata."""
-    parse(formula)
-    scope = Scope(Columns(data))
+    scope = Scope(Columns(data, wanted_columns(formula, options)))
     rows = Rows.read(formula, scope, options, as_groups=True, competing=separate)
     rows.refuse(["offset"], fitter)
     model, factors = rows.model, []

@@ -8,7 +8,7 @@ from riskset.arrays import Floats
 from riskset.errors import RisksetError
 from riskset.formula.scope import Scope
 from riskset.formula.syntax import Node
-from riskset.formula.text import folded, strangers
+from riskset.formula.text import find_level, folded, strangers
 from riskset.formula.values import Constant, Factor, Numbers, Value, label_of, with_levels
 from riskset.phrases import quoted
 
@@ -114,7 +114,10 @@ def _match(scope: Scope, operator: str, left: Operand, right: Operand) -> Value:
         raise RisksetError(f'Compare the dates in {left[1].text} with as.Date("2020-01-31").')
     factor = scope.known_levels(scope.factor(*left), left[1].text)
     if isinstance(wanted, Constant):
-        labels = [label_of(item).strip() for item in wanted.items]
+        labels = [
+            find_level(factor.labels, item) or scope.cleaned(label_of(item))
+            for item in wanted.items
+        ]
         _require_same_spelling(factor, labels, left[1].text)
         if operator != "%in%" and len(labels) != 1:
             raise RisksetError(f"{node.text} must be one value here. To match several, use %in%.")

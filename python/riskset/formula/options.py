@@ -14,6 +14,7 @@ from riskset.formula.evaluate import evaluate
 from riskset.formula.operators import kind_of
 from riskset.formula.scope import Scope
 from riskset.formula.syntax import Node, name_node, parse_expression
+from riskset.formula.tables import as_array
 from riskset.formula.values import Column, Constant, Value, missing_in
 from riskset.phrases import counted, shortened
 
@@ -43,7 +44,7 @@ def by_row(columns: Columns, given: Any, argument: str) -> tuple[Column, Node]:
     """An argument that is a column's name, or a value for each row of the caller's table."""
     if isinstance(given, str):
         return columns[given], name_node(given)
-    n_rows = columns.whole.n_rows
+    n_rows = len(columns.frame)
     if (
         isinstance(given, dict | set)
         or not hasattr(given, "__len__")
@@ -54,7 +55,7 @@ def by_row(columns: Columns, given: Any, argument: str) -> tuple[Column, Node]:
         raise RisksetError(
             f"{argument} must be {text}, or one value for each of the {n_rows:,} rows."
         )
-    return read_series(columns.chosen(pd.Series(given)), argument), name_node(argument)
+    return read_series(columns.chosen(pd.Series(as_array(given))), argument), name_node(argument)
 
 
 def read_labels(data: Any, given: Any, argument: str) -> Codes:

@@ -1,24 +1,21 @@
 """The left side of a formula: times and events."""
 
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 import numpy as np
 
 from riskset._core import design as kernels
 from riskset.arrays import Codes, Flags, Floats, Indices
 from riskset.errors import RisksetError
-from riskset.formula import text
 from riskset.formula.evaluate import bind, evaluate, match_arguments
+from riskset.formula.events import read_event
 from riskset.formula.operators import Operand, kind_of
-from riskset.formula.scope import PINNED, Scope
-from riskset.formula.syntax import Node, string_text
-from riskset.formula.values import Constant, Factor, Numbers, as_factor, label_of, used_labels
-from riskset.phrases import listed, quoted, shortened
+from riskset.formula.scope import Scope
+from riskset.formula.syntax import Node
+from riskset.formula.values import Constant
+from riskset.phrases import shortened
 
-EVENT_CODE = "code of an event"
-CAUSES = "causes"
-_MOST_EVENT_CODES = 10
-_SURV = "time time2 event type origin"
+_SURV = "time time2 event type origin censored"
 
 
 class Response(NamedTuple):
@@ -52,10 +49,9 @@ def read_response(scope: Scope, node: Node, competing: bool) -> Response:
         notes.append("Times are in days.")
     if event := call.given.get("event") or call.given.get("time2"):
         operands["event"] = event
-        if competing and (kind == "mstate" or _names_causes(event)):
-            values["event"] = _causes(scope, event)
-        else:
-            values["event"] = _events(scope, event)
+        values["event"] = read_event(call, event, competing, kind == "mstate")
+    elif "censored" in call.given:
+        call.refuse("censored = needs the column of events")
     return Response({role: operand[1] for role, operand in operands.items()}, values, notes)
 
 
@@ -81,76 +77,6 @@ def _times(scope: Scope, operand: Operand) -> Floats:
     if kind_of(value) == "logical":
         raise RisksetError(f"{node.text} is true or false, and no time. Write Surv(time, event).")
     return scope.row_numbers(value, node)
-
-
-def _names_causes(operand: Operand) -> bool:
-    value, node = operand
-    if not isinstance(value, Factor) or value.kind == "text":
-        return False
-    codes = {text.folded(label) for label in value.labels}
-    is_binary = any(codes <= {*pair} for pair in ("01", "12", ("false", "true")))
-    return node.kind == "call" or not is_binary
-
-
-def _causes(scope: Scope, operand: Operand) -> Floats:
-    factor = scope.factor(*operand)
-    scope.learned[CAUSES] = factor.labels
-    return np.where(factor.codes < 0, np.nan, factor.codes)
-
-
-def _events(scope: Scope, operand: Operand) -> Floats:
-    value, node = operand
-    if isinstance(value, Constant) and len(value.items) == 1:
-        value = Numbers(np.full(scope.columns.n_rows, scope.numbers(value, node)))
-    if isinstance(value, Factor):
-        logical = text.as_logical(value, ("false", "true", "f", "t", "0", "1"))
-        if logical is not None and not text.strangers(value):
-            logical = None
-        if logical is None and text.strangers(value):
-            labels = used_labels(value)
-            _refuse_codes(node, quoted(labels), string_text(labels[-1].strip()))
-        value = logical or value
-    codes = scope.row_numbers(value, node)
-    if kind_of(value) == "logical":
-        return codes
-    pinned = scope.columns.frame.attrs.get(PINNED, {}).get(EVENT_CODE)
-    code = scope.learn(EVENT_CODE, lambda: pinned or _event_code(scope, node, codes))
-    events = codes if code == 1 else codes - 1
-    others = events[(events != 0) & (events != 1)]
-    if len(others) and not np.isnan(others).all():
-        found = np.unique(codes[~np.isnan(codes)]).tolist()
-        if not scope.is_training:
-            raise RisksetError(
-                f"{node.text} holds {listed(map(label_of, found))}, but the fit read {code} as an "
-                f"event and {code - 1} as censoring. Code it as in the training data."
-            )
-        if len(found) > _MOST_EVENT_CODES:
-            raise RisksetError(
-                f"{node.text} holds {len(found):,} different values, so it is no event. The time "
-                "comes first: Surv(time, event), or Surv(start, stop, event)."
-            )
-        _refuse_codes(node, listed(map(label_of, found)), label_of(found[-1]))
-    return events
-
-
-def _event_code(scope: Scope, node: Node, codes: Floats) -> int:
-    """2 where the column is coded 1/2, even if a subset holds only its 1s."""
-    highest = np.fmax.reduce(codes, initial=0)
-    if highest == 1 and codes.all() and (whole := scope.columns.whole) is not scope.columns:
-        column = evaluate(Scope(whole), node, lenient=True)
-        if isinstance(column, Numbers | Factor):
-            found = {label.strip() for label in used_labels(as_factor(column))}
-            highest = 2 if "2" in found and "0" not in found else 1
-    return 2 if highest == 2 else 1
-
-
-def _refuse_codes(node: Node, found: str, example: str) -> NoReturn:
-    name = node.children[0].text if node.calls("factor") else node.text
-    raise RisksetError(
-        f"{name} holds {found}, so it is unclear what an event is. Use 0/1, 1/2 or TRUE/FALSE, or "
-        f"say which, as in Surv(time, {name} == {example}). That censors any competing events, so "
-        f"1 − S overstates the risk; survfit with Surv(time, factor({name})) allows for them."
-    )
 
 
 def check_times(scope: Scope, response: Response, kept: Flags) -> None:

@@ -11,10 +11,11 @@ from riskset.arrays import Codes, Flags, Floats, Indices, Sample, renumbered
 from riskset.errors import RisksetError, warn
 from riskset.formula import text
 from riskset.formula.columns import Columns
+from riskset.formula.events import CAUSES, censoring_notes
 from riskset.formula.options import RowOptions, decide_weight_type, read_subset, read_weights
-from riskset.formula.response import CAUSES, Response, check_times, read_response, sorted_times
+from riskset.formula.response import Response, check_times, read_response, sorted_times
 from riskset.formula.scope import Scope
-from riskset.formula.syntax import parse
+from riskset.formula.syntax import Node, parse, parse_expression
 from riskset.formula.terms import SPECIALS, Model, expand
 from riskset.formula.units import (
     Unit,
@@ -30,10 +31,28 @@ from riskset.phrases import counted, listed
 _MOST_LEVELS_UNDER_DOT = 100
 
 
+def wanted_columns(
+    formula: str, options: RowOptions, dot: Collection[str] | None = None
+) -> set[str] | None:
+    """The names that a fit may read; None for all, while `dot` is yet to be found."""
+    nodes = [*parse(formula)]
+    if dot is None and _has_dot(nodes[1]):
+        return None
+    if isinstance(options.subset, str):
+        nodes.append(parse_expression(options.subset))
+    names = {name for node in nodes for name in node.columns()}
+    arguments = options.weights, options.cluster, options.id
+    return names.union(dot or (), [name for name in arguments if isinstance(name, str)])
+
+
+def _has_dot(side: Node) -> bool:
+    return "." in side.text and any(node.kind == "dot" for node in side.walk())
+
+
 def dot_columns(formula: str, columns: Columns, options: RowOptions) -> tuple[str, ...]:
     """What . stands for."""
     left, right = parse(formula)
-    if "." not in right.text or not any(node.kind == "dot" for node in right.walk()):
+    if not _has_dot(right):
         return ()
     specials = [node for node in right.walk() if node.kind == "call" and node.value in SPECIALS]
     taken = {name for node in (left, *specials) for name in node.columns()}
@@ -125,8 +144,11 @@ class Rows:
         kept, missing = find_missing(scope, named, scope.weighted)
         notes += [*response.notes, *_dropping_notes(scope, kept, missing, options.na_action)]
         check_times(scope, response, kept)
-        if missing and scope.is_training and "event" in response.values:
-            _warn_if_all_censoring_is_lost(response.values["event"] == 0, kept, missing)
+        if scope.is_training and "event" in response.values:
+            censored = response.values["event"] == 0
+            notes += censoring_notes(scope, response.nodes["event"], censored & kept)
+            if missing:
+                _warn_if_all_censoring_is_lost(censored, kept, missing)
         weight_type = decide_weight_type(
             options, None if case_weights is None else case_weights[kept], "cluster" in units
         )
@@ -210,7 +232,8 @@ class Rows:
 
 def read_outcomes(formula: str, data: Any, options: RowOptions) -> tuple[Sample, Indices]:
     """The rows that are complete for `formula`, sorted by time alone, and their places."""
-    return Rows.read(formula, Scope(Columns(data)), options).sample(None)
+    scope = Scope(Columns(data, wanted_columns(formula, options)))
+    return Rows.read(formula, scope, options).sample(None)
 
 
 def _dropping_notes(

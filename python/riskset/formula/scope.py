@@ -10,6 +10,7 @@ from riskset.arrays import Flags, Floats
 from riskset.errors import RisksetError
 from riskset.formula import text
 from riskset.formula.columns import Columns
+from riskset.formula.dates import read_times
 from riskset.formula.syntax import Node
 from riskset.formula.values import (
     Basis,
@@ -19,6 +20,7 @@ from riskset.formula.values import (
     Numbers,
     Value,
     as_factor,
+    relabel,
     used_labels,
     with_levels,
 )
@@ -28,6 +30,8 @@ _Learned = TypeVar("_Learned")
 
 PINNED = "riskset"
 """The key in `DataFrame.attrs` under which a fold carries the levels of the whole table."""
+RULES = "version of the rules"
+"""The key of `learned` that fits saved by release 0.1 lack."""
 
 
 class Pinned(dict[str, Any]):
@@ -49,6 +53,26 @@ class Scope:
     """The rows to learn from, where some have weight 0."""
     converted: dict[str, None] = field(default_factory=dict)
     """The text that was read as numbers."""
+    in_utc: bool = False
+    """Whether dates with a time zone are read in UTC, and not from their local clock."""
+
+    def __post_init__(self) -> None:
+        if self.is_training:
+            self.learned[RULES] = 2
+
+    @property
+    def has_first_rules(self) -> bool:
+        """A saved fit must compute new rows as it did its own, though the rules have changed."""
+        return RULES not in self.learned
+
+    def read(self, name: str) -> Column:
+        column = self.columns[name]
+        if column.kind == "date" and (self.in_utc or self.has_first_rules):
+            return read_times(self.columns.series(name), in_utc=True)
+        return column
+
+    def cleaned(self, label: str) -> str:
+        return label.strip() if self.has_first_rules else text.cleaned(label)
 
     def learn(self, key: str, make: Callable[[], _Learned]) -> _Learned:
         if key not in self.learned:
@@ -100,7 +124,26 @@ class Scope:
         return self.numbers(self.column(value, node), node)
 
     def factor(self, value: Value, node: Node) -> Factor:
-        return text.tidy(as_factor(self.column(value, node)), node.text)
+        factor = as_factor(column := self.column(value, node))
+        if isinstance(column, Numbers):
+            return self.named_as_in_r(factor, column, node)
+        if self.has_first_rules:
+            return relabel(factor, [label.strip() for label in factor.labels], factor.kind)
+        factor = text.tidy(factor, node.text)
+        return (
+            with_levels(factor, text.in_order(factor.labels)) if factor.kind == "text" else factor
+        )
+
+    def named_as_in_r(self, factor: Factor, column: Column, node: Node) -> Factor:
+        """R names the level 200000 "2e+05" unless it is an integer; the training rows decide."""
+        key = f"scientific names for {node.text}"
+        is_float = isinstance(column, Numbers) and column.values.dtype.kind == "f"
+        if not (is_float if self.is_training else key in self.learned):
+            return factor
+        labels = tuple(map(text.as_r_prints, factor.labels))
+        if labels != factor.labels:
+            self.learned[key] = True
+        return factor._replace(labels=labels)
 
     def known_levels(self, factor: Factor, name: str, rows: Flags | None = None) -> Factor:
         """On the levels that the training `rows` have. New rows may have no others."""

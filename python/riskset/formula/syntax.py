@@ -82,7 +82,7 @@ def _unquote(token: str) -> str:
     return re.sub(r"""\\([\\`"'])""", r"\1", token[1:-1])
 
 
-def _number_text(value: float) -> str:
+def number_text(value: float) -> str:
     """As R prints it: in scientific notation only where that is shorter."""
     value = float(f"{value:.15g}")
     fixed = np.format_float_positional(value, trim="-")
@@ -111,6 +111,11 @@ class _Parser:
 
     def refuse(self) -> NoReturn:
         found = "ends too soon" if self.kind == "end" else f"has {shortened(self.token)!r}"
+        if self.token == "$":
+            raise RisksetError(
+                "A formula cannot use $. Name the column alone, as in Surv(time, status) ~ age, "
+                "and pass the table as data."
+            )
         before = self.text[max(self.place - 40, 0) : self.place].strip()
         raise RisksetError(
             f"The formula {found} {f'after {before!r}' if before else 'at its start'}. Formulas "
@@ -144,7 +149,7 @@ class _Parser:
         self.advance()
         if kind == "number":
             value = float(token.removesuffix("L"))
-            return Node("constant", _number_text(value) + "L" * token.endswith("L"), value)
+            return Node("constant", number_text(value) + "L" * token.endswith("L"), value)
         if kind == "string":
             return Node("constant", string_text(_unquote(token)), _unquote(token))
         if kind == "quoted":
@@ -159,6 +164,8 @@ class _Parser:
             return Node("group", f"({inner.text})", None, (inner,))
         if self.take("("):
             return self.call(token)
+        if token == "NULL":
+            return Node("constant", token, None)
         if token in _CONSTANTS:
             return Node("constant", token, _CONSTANTS[token])
         return Node("dot", ".", None) if token == "." else name_node(token)

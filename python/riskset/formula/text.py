@@ -1,32 +1,77 @@
 """Text as people type and save it: the clean reading where there is one, else a refusal."""
 
 import re
+import unicodedata
 from collections import Counter
+from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
 from riskset.arrays import Floats
 from riskset.errors import RisksetError
-from riskset.formula.values import Column, Factor, Numbers, relabel, used_labels
+from riskset.formula.syntax import number_text
+from riskset.formula.values import Column, Factor, Numbers, label_of, relabel, used_labels
 from riskset.phrases import quoted
 
 _NUMBER = re.compile(r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf)", re.IGNORECASE)
 # Decimal commas, grouped thousands, percentages, currency, limits of detection and dates.
-_NEARLY_NUMBER = re.compile(r"[-+−<>≤≥=~$€£ ]*[0-9][-0-9.,'/:\s]*%?")
+_NEARLY_NUMBER = re.compile(r"[-+−<>≤≥=~$€£ ]*\d[-\d.,'’/:\s]*[%€]?")
+# Those among them that are one number, where a range or a limit may well name a category.
+_FORMATTED_NUMBER = re.compile(r"[-+−$€£ ]*\d[\d.,'’\s]*[%€]?")
 _MISSING = {"", ".", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat"}
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
+# Unicode's collation, which R follows, puts these before the digits and in this order.
+_SYMBOLS = " _-–,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~−≤≥$"
+_SYMBOLS_FIRST = {ord(symbol): place for place, symbol in enumerate(_SYMBOLS)}
 _MOST_CODES = 10
 _FEWEST_IDS = 8
 
 
+def cleaned(label: str) -> str:
+    """Without padding, and with each accented letter in its one standard encoding."""
+    return unicodedata.normalize("NFC", label).strip()
+
+
 def folded(label: str) -> str:
+    """The same for text that differs only by case, spacing, width or invisible characters."""
+    if not label.isascii():
+        label = unicodedata.normalize("NFKC", label).translate(_INVISIBLE)
     return " ".join(label.split()).casefold()
+
+
+def _alphabetical(label: str) -> tuple[str, str, str]:
+    """Letters decide, then their accents, and then case, with the lower first."""
+    accented = letters = label.casefold()
+    if not label.isascii():
+        accented = unicodedata.normalize("NFKD", accented)
+        letters = "".join(char for char in accented if not unicodedata.combining(char))
+    return letters.translate(_SYMBOLS_FIRST), accented, label.swapcase()
+
+
+def in_order(labels: Collection[str]) -> tuple[str, ...]:
+    """As R sorts text in an English locale, except that numbers go by their size."""
+    ordered = sorted(labels, key=_alphabetical)
+    return tuple(sorted(ordered, key=float) if all(map(is_number, labels)) else ordered)
+
+
+def as_r_prints(label: str) -> str:
+    """A number's label in scientific notation where that is shorter, as in 2e+05."""
+    is_round = "000" in label and is_number(label) and len(label.strip("-.0")) <= 15
+    return number_text(float(label)) if is_round else label
+
+
+def find_level(labels: Collection[str], value: Any) -> str | None:
+    """The one among `labels` that stands for `value`, a number or some text."""
+    label = label_of(value).strip()
+    return next((x for x in (label, cleaned(label), as_r_prints(label)) if x in labels), None)
 
 
 def _is_missing(label: str) -> bool:
     return label.strip().casefold() in _MISSING
 
 
-def _is_number(label: str) -> bool:
+def is_number(label: str) -> bool:
     return _NUMBER.fullmatch(label.strip()) is not None
 
 
@@ -43,24 +88,25 @@ def as_logical(factor: Factor, words: tuple[str, ...] = ("false", "true")) -> Nu
 
 def strangers(factor: Factor) -> list[str]:
     """The values that are neither numbers nor marks of a missing number."""
-    return [text for text in used_labels(factor) if not (_is_number(text) or _is_missing(text))]
+    return [text for text in used_labels(factor) if not (is_number(text) or _is_missing(text))]
 
 
 def as_numbers(factor: Factor, name: str) -> Floats:
     if wrong := strangers(factor):
         raise RisksetError(
             f"{name} must hold numbers, but holds the text {quoted(wrong)}. Correct those values "
-            'or make them missing. Read decimal commas with pd.read_csv(..., decimal=","), convert '
-            f"dates with pd.to_datetime, and write factor({name}) if these are categories."
+            'or make them missing. Read commas with read_csv(decimal=",") or thousands=",", '
+            f"convert dates with pd.to_datetime, and write factor({name}) if these are categories."
         )
-    by_level = [float(label) if _is_number(label) else np.nan for label in factor.labels]
+    by_level = [float(label) if is_number(label) else np.nan for label in factor.labels]
     return np.array([*by_level, np.nan])[factor.codes]
 
 
 def tidy(factor: Factor, name: str) -> Factor:
-    """Without padding. Levels that are probably one level typed in two ways are refused."""
+    """With `cleaned` labels. Levels that are probably one level typed in two ways are refused."""
     if factor.kind == "declared":
         return factor
+    factor = relabel(factor, [cleaned(label) or None for label in factor.labels], factor.kind)
     labels = used_labels(factor)
     keys = [folded(label) for label in labels]
     if len({*keys}) < len(keys):
@@ -69,11 +115,11 @@ def tidy(factor: Factor, name: str) -> Factor:
             (key, text) for key, text in zip(keys, labels, strict=True) if counts[key] > 1
         )
         raise RisksetError(
-            f"{name} has levels that differ only by case or spaces: "
+            f"{name} has levels that differ only by case, width or spaces: "
             f"{quoted(text for _, text in twins)}. Make them the same, as with "
             f".str.strip().str.lower(); if they do differ, list them in factor({name}, levels=c())."
         )
-    return relabel(factor, [label.strip() or None for label in factor.labels], factor.kind)
+    return factor
 
 
 def as_covariate(factor: Factor, name: str) -> Column:
@@ -102,8 +148,8 @@ def as_covariate(factor: Factor, name: str) -> Column:
 
 
 def _mostly_numbers(factor: Factor, others: list[str]) -> bool:
-    """Whether the text is a few stray rows among numbers, or numbers with a decimal comma."""
-    if all(re.fullmatch(r"\s*-?[0-9]+,[0-9]+\s*", text) for text in others):
+    """Whether the text is a few stray rows among numbers, or numbers formatted for reading."""
+    if all(_FORMATTED_NUMBER.fullmatch(text.strip()) for text in others):
         return True
     stray = np.isin(factor.codes, [factor.labels.index(text) for text in others])
     return bool(stray.mean() <= 0.1)

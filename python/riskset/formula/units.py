@@ -14,9 +14,13 @@ from riskset.formula.evaluate import bind
 from riskset.formula.options import RowOptions, by_row
 from riskset.formula.scope import Scope
 from riskset.formula.syntax import Node
+from riskset.formula.tables import LARGEST_EXACT
 from riskset.formula.terms import Model
 from riskset.formula.values import Column, Factor, as_factor, take, used_labels
 from riskset.phrases import counted, quoted
+
+UNIT_KEYS = {"cluster": "column named by cluster=", "id": "column named by id="}
+"""The keys of `learned` that let new rows be grouped as the training rows were."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +36,13 @@ def _unit(column: Column, node: Node) -> Unit:
     """Numbers get codes alone, as nothing needs the names of perhaps millions of clusters."""
     if isinstance(column, Factor):
         return Unit(column, node.text, text.tidy(column, node.text))
-    codes = pd.factorize(column.values, sort=True)[0].astype(np.int32)
-    return Unit(column, node.text, Factor(codes, ()))
+    codes, distinct = pd.factorize(column.values, sort=True)
+    if distinct.dtype.kind == "f" and np.abs(distinct).max(initial=0) >= np.float64(LARGEST_EXACT):
+        raise RisksetError(
+            f"{node.text} holds floats as large as {np.abs(distinct).max():g}, which have lost "
+            "their last digits, so different IDs may have merged. Read it as text or as Int64."
+        )
+    return Unit(column, node.text, Factor(codes.astype(np.int32), ()))
 
 
 def read_units(scope: Scope, model: Model, options: RowOptions) -> dict[str, Unit]:
@@ -48,7 +57,7 @@ def read_units(scope: Scope, model: Model, options: RowOptions) -> dict[str, Uni
             value, inner = bind(scope, node, "x")["x"]
             units["cluster"] = replace(_unit(scope.column(value, inner), inner), name=node.text)
     for argument, given in (("cluster", options.cluster), ("id", options.id)):
-        key = f"column named by {argument}="
+        key = UNIT_KEYS[argument]
         if scope.is_training and isinstance(given, str):
             scope.learned[key] = given
         elif given is None and key in scope.learned and scope.learned[key] in scope.columns:
@@ -84,13 +93,11 @@ def check_histories(
         return
     # A subject may be at risk in several strata at once, as for each kind of event in a marginal
     # model, but cannot be in two states at once.
-    keys = (
-        [time, subject] if strata is None or sample.cause is not None else [time, strata, subject]
-    )
-    rows = np.lexsort(keys)
+    tracks = subject if strata is None or sample.cause is not None else strata
+    rows = np.lexsort((time, tracks, subject))
     before, after = rows[:-1], rows[1:]
     is_same = subject[before] == subject[after]
-    follows = is_same & (keys[1][before] == keys[1][after])
+    follows = is_same & (tracks[before] == tracks[after])
 
     def refuse(wrong: Flags, problem: str, remedy: str) -> NoReturn:
         first, second = before[wrong], after[wrong]

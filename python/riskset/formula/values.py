@@ -43,7 +43,7 @@ Value = Numbers | Factor | Basis | Constant
 def label_of(value: Any) -> str:
     """A level's name, the same for 2 and 2.0."""
     if isinstance(value, str):
-        return value
+        return str.__str__(value)  # plain text, also for the member of an Enum
     if isinstance(value, bool | np.bool_):
         return "TRUE" if value else "FALSE"
     if isinstance(value, float | np.floating):

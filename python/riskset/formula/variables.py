@@ -6,6 +6,7 @@ import numpy as np
 
 from riskset._core import design as kernels
 from riskset.arrays import Flags, Floats
+from riskset.errors import RisksetError
 from riskset.formula import text
 from riskset.formula.evaluate import bind, evaluate
 from riskset.formula.scope import Scope, levels_key
@@ -16,9 +17,27 @@ from riskset.formula.values import Basis, Factor, Numbers, crossed, missing_in
 Variable = Floats | Basis | Factor
 
 
+def _require_conditions(scope: Scope, node: Node) -> None:
+    """A term a | b is R's "or", but people write (1 | centre) for a random effect."""
+    for child in node.children:
+        value = evaluate(scope, child)
+        if (
+            not isinstance(value, Numbers)
+            or not (np.isin(value.values, (0, 1)) | missing_in(value)).all()
+        ):
+            group = node.children[-1].text
+            raise RisksetError(
+                f"({node.text}) looks like a random effect or frailty, which is not supported. "
+                f"Write cluster({group}) for standard errors that allow for the grouping, or "
+                f'strata({group}) for separate baselines. For a logical "or", write I({node.text}).'
+            )
+
+
 def read_variable(scope: Scope, node: Node, as_group: bool = False) -> Variable:
     if node.calls("offset"):
         return scope.row_numbers(*bind(scope, node, "x")["x"])
+    if scope.is_training and node.kind == "chain" and "|" in node.value:
+        _require_conditions(scope, node)
     value = evaluate(scope, node)
     if as_group:
         return scope.factor(value, node)

@@ -1,0 +1,224 @@
+"""The event in Surv(): which rows are censored, and which cause ended each of the others."""
+
+import re
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+
+from riskset.arrays import Flags, Floats
+from riskset.errors import RisksetError
+from riskset.formula import text
+from riskset.formula.evaluate import evaluate, match_arguments
+from riskset.formula.factors import FACTOR_FUNCTIONS
+from riskset.formula.functions import Call
+from riskset.formula.operators import Operand, kind_of
+from riskset.formula.scope import PINNED, Scope
+from riskset.formula.syntax import Node, string_text
+from riskset.formula.values import (
+    Constant,
+    Factor,
+    Numbers,
+    as_factor,
+    label_of,
+    relabel,
+    take,
+    used_labels,
+    with_levels,
+)
+from riskset.phrases import counted, listed, quoted
+
+EVENT_CODE = "code of an event"
+CAUSES = "causes"
+_MOST_EVENT_CODES = 10
+# CDISC's CNSR and "censored" are 1 where a row is censored, and "censor" is published with both
+# meanings. "cens" is 1 for an event in the German breast cancer data and others, so it is read so.
+_NAME_OF_CENSORING = re.compile(
+    r"(cnsr|(?<!un)(?<!not)(?<!non)(?<!not[_. ])(?<!non[-_. ])censor(ed|ing)?)"
+    r"[_. ]?(\d*|fl|flag|ind|indicator)$",
+    re.IGNORECASE,
+)
+
+
+def read_event(call: Call, operand: Operand, competing: bool, is_mstate: bool) -> Floats:
+    """0 for censoring, and else 1, or with `competing` risks perhaps the number of the cause."""
+    scope, node = call.scope, operand[1]
+    if "censored" in call.given:
+        if not competing:
+            name = _without_factor(node).text
+            call.refuse(
+                "censored = declares competing risks, which only survfit takes. For the hazard of "
+                f"one cause, say which, as in Surv(time, {name} == 1)"
+            )
+        return _causes(scope, *_declared_censoring(call, operand))
+    if scope.is_training and (bare := _without_factor(node)).kind == "name":
+        require_event_name(bare.value, bare.text)
+    if competing and (is_mstate or _names_causes(operand)):
+        factor = scope.factor(*operand)
+        return _causes(scope, factor, _plain_censoring(scope, factor, node))
+    return _events(scope, operand)
+
+
+def require_event_name(name: str, written: str) -> None:
+    if _NAME_OF_CENSORING.search(name):
+        raise RisksetError(
+            f"Surv() takes an event, but the name {written} suggests that it marks censoring, "
+            f"which would reverse the two. Write Surv(time, {written} == 0) if 0 is the event, as "
+            f"in CDISC data, or Surv(time, {written} == 1) if 1 is."
+        )
+
+
+def _without_factor(node: Node) -> Node:
+    is_plain = (node.calls("factor") or node.calls("as.factor")) and len(node.children) == 1
+    return node.children[0] if is_plain else node
+
+
+def _written(label: str) -> str:
+    return label if text.is_number(label) else string_text(label.strip())
+
+
+def _names_causes(operand: Operand) -> bool:
+    value, node = operand
+    if not isinstance(value, Factor) or value.kind == "text":
+        return False
+    codes = {text.folded(label) for label in value.labels}
+    is_binary = any(codes <= {*pair} for pair in ("01", "12", ("false", "true")))
+    return node.kind == "call" or not is_binary
+
+
+def _says_censored(label: str) -> bool:
+    return text.folded(label).startswith("cens")
+
+
+def _is_censoring(label: str) -> bool:
+    return _says_censored(label) or label == "FALSE" or (text.is_number(label) and not float(label))
+
+
+def _declared_censoring(call: Call, operand: Operand) -> tuple[Factor, list[str]]:
+    """A code that no row has is probably misspelt, unless it is 0 or "censored" with no rival."""
+    factor, levels = call.scope.factor(*operand), []
+    for item in call.items("censored"):
+        level = text.find_level(factor.labels, item)
+        is_plain = _is_censoring(label_of(item)) and not any(map(_is_censoring, factor.labels))
+        if level is None and not is_plain:
+            call.refuse(
+                f"{operand[1].text} holds {quoted(factor.labels)}, and not {label_of(item)!r}. "
+                "Name one of those, or write censored = 0 if no row is censored"
+            )
+        levels.append(level or label_of(item))
+    return factor, levels
+
+
+def _puts_censoring_first(scope: Scope, node: Node) -> bool:
+    """Whether the formula itself orders the levels, or labels codes of which the first is 0."""
+    if not (node.calls("factor") or node.calls("ordered")):
+        return node.calls("relevel")
+    given, _ = match_arguments(node, FACTOR_FUNCTIONS[node.value][1])
+    if "levels" in given or "labels" not in given:
+        return "levels" in given
+    return any(map(_is_censoring, scope.factor(evaluate(scope, given["x"]), given["x"]).labels[:1]))
+
+
+def _plain_censoring(scope: Scope, factor: Factor, node: Node) -> list[str]:
+    """R takes the first level, which is often a cause that merely sorts first."""
+    labels = factor.labels
+    if _puts_censoring_first(scope, node):
+        plain = [*filter(_says_censored, labels[1:]), *labels[:1]]
+    else:
+        plain = [*filter(_is_censoring, labels)]
+    if len(plain) != 1 and labels:
+        name = _without_factor(node).text
+        raise RisksetError(
+            f"{name} holds {quoted(labels)}, so it is unclear which level is censoring. Say which, "
+            f"as in Surv(time, {name}, censored = {_written((plain or labels)[0])}), or write "
+            f"censored = 0 if no row is censored. For one kind of event, write {name} == "
+            f"{_written(labels[-1])} or the like."
+        )
+    return plain
+
+
+def _causes(scope: Scope, factor: Factor, censored: list[str]) -> Floats:
+    first = " or ".join(dict.fromkeys(censored))
+    merged = relabel(factor, [first if x in censored else x for x in factor.labels], "declared")
+    factor = with_levels(merged, (first, *(label for label in merged.labels if label != first)))
+    scope.learned[CAUSES] = factor.labels
+    return np.where(factor.codes < 0, np.nan, factor.codes)
+
+
+def _events(scope: Scope, operand: Operand) -> Floats:
+    value, node = operand
+    if isinstance(value, Constant) and len(value.items) == 1:
+        value = Numbers(np.full(scope.columns.n_rows, scope.numbers(value, node)))
+    if isinstance(value, Factor):
+        logical = text.as_logical(value, ("false", "true", "f", "t", "0", "1"))
+        if logical is not None and not text.strangers(value):
+            logical = None
+        if logical is None and text.strangers(value):
+            labels = used_labels(value)
+            _refuse_codes(node, quoted(labels), _written(labels[-1]))
+        value = logical or value
+    codes = scope.row_numbers(value, node)
+    if kind_of(value) == "logical":
+        return codes
+    pinned = scope.columns.frame.attrs.get(PINNED, {}).get(EVENT_CODE)
+    code = scope.learn(EVENT_CODE, lambda: pinned or _event_code(scope, node, codes))
+    events = codes if code == 1 else codes - 1
+    others = events[(events != 0) & (events != 1)]
+    if len(others) and not np.isnan(others).all():
+        found = np.unique(codes[~np.isnan(codes)]).tolist()
+        if not scope.is_training:
+            raise RisksetError(
+                f"{node.text} holds {listed(map(label_of, found))}, but the fit read {code} as an "
+                f"event and {code - 1} as censoring. Code it as in the training data."
+            )
+        if len(found) > _MOST_EVENT_CODES:
+            raise RisksetError(
+                f"{node.text} holds {len(found):,} different values, so it is no event. The time "
+                "comes first: Surv(time, event), or Surv(start, stop, event)."
+            )
+        _refuse_codes(node, listed(map(label_of, found)), label_of(found[-1]))
+    return events
+
+
+def _event_code(scope: Scope, node: Node, codes: Floats) -> int:
+    """2 where the column is coded 1/2, even if a subset holds only its 1s."""
+    highest = np.fmax.reduce(codes, initial=0)
+    if highest == 1 and codes.all() and (whole := scope.columns.whole) is not scope.columns:
+        column = evaluate(Scope(whole), node, lenient=True)
+        if isinstance(column, Numbers | Factor):
+            found = {label.strip() for label in used_labels(as_factor(column))}
+            highest = 2 if "2" in found and "0" not in found else 1
+    return 2 if highest == 2 else 1
+
+
+def _refuse_codes(node: Node, found: str, example: str) -> NoReturn:
+    name = node.children[0].text if node.calls("factor") else node.text
+    raise RisksetError(
+        f"{name} holds {found}, so it is unclear what an event is. Use 0/1, 1/2 or TRUE/FALSE, or "
+        f"say which, as in Surv(time, {name} == {example}). That censors any competing events, so "
+        f"1 − S overstates the risk; survfit allows for them with Surv(time, {name}, censored = 0)"
+        ", where 0 is the code of censoring."
+    )
+
+
+def censoring_notes(scope: Scope, node: Node, censored: Flags) -> list[str]:
+    """Counts the `censored` rows by code, where a condition such as status == 2 merges several."""
+    names = [name for name in dict.fromkeys(node.columns()) if name in scope.columns]
+    if len(names) != 1 or CAUSES in scope.learned:
+        return []
+    if node.kind == "name":
+        note = f"A {node.text} of {scope.learned.get(EVENT_CODE, 'TRUE')} is read as an event."
+        return [note] if "cens" in node.value.casefold() else []
+    column = take(scope.columns[names[0]], np.flatnonzero(censored))
+    if not 1 < len(pd.unique(column[0])) <= _MOST_EVENT_CODES:
+        return []
+    factor = as_factor(column)
+    factor = relabel(factor, [text.cleaned(label) for label in factor.labels], "declared")
+    counts = np.bincount(factor.codes[factor.codes >= 0]).tolist()
+    parts = [f"{x} ({counted(n, 'row')})" for x, n in zip(factor.labels, counts, strict=False) if n]
+    note = (
+        f"Treated as censored: {names[0]} = {listed(parts, _MOST_EVENT_CODES)}. If one of these is "
+        "a competing event, 1 − S overstates the absolute risk, which survfit gives with "
+        f"Surv(time, {names[0]}, censored = ...)."
+    )
+    return [note] if len(parts) > 1 else []
