@@ -1,11 +1,12 @@
 """Writes a fit of each model in the current format: `python -m tests.storage.make_saved`.
 
-Run it once when the format's version rises. The folders of older versions stay as they are.
+It replaces the current version's folder, so run it only until that version is released.
 """
 
 import json
 from pathlib import Path
 
+import riskset as rs
 from riskset.storage.archive import VERSION
 from tests.fitters import FITTERS, FORMULA, numbers, patients
 
@@ -22,12 +23,13 @@ def answers(fit):
 
 def main():
     folder, expected = SAVED / str(VERSION), {}
-    folder.mkdir(parents=True)
+    folder.mkdir(exist_ok=True)
     for name, fitter in FITTERS.items():
         fit = fitter(FORMULA, patients(40))
         expected[name] = answers(fit)
         fit.save(folder / f"{name}.riskset")
         fit.save(folder / f"{name}.no-data.riskset", data=False)
+        expected[f"{name}.no-data"] = answers(rs.load(folder / f"{name}.no-data.riskset"))
     (folder / "answers.json").write_text(json.dumps(expected))
 
 

@@ -42,7 +42,10 @@ _DAMAGE = (
 
 
 class Saveable(ABC):
-    """A result whose folder in `riskset.models` has a `state.py`, which lists it in `LAYOUTS`."""
+    """A result whose folder in `riskset.models` has a `state.py`.
+
+    That module gives the result's keys in `LAYOUTS`, and `without_patients(fit)` for `data=False`.
+    """
 
     @abstractmethod
     def _without_rows(self) -> Self: ...
@@ -66,7 +69,7 @@ class Saveable(ABC):
         """
         check_choice("data", data, (True, False))
         target = _writable(Path(path))
-        fit = self if data else self._without_rows()
+        fit = self if data else _state_module(_model_of(self)).without_patients(self)
         draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
         try:
             with draft.open("xb") as file:

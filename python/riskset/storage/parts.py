@@ -11,6 +11,7 @@ from riskset.inference.resampling import Resampling
 from riskset.report.page import Table
 from riskset.report.summary import Commentary
 from riskset.storage.layout import Codec, Entry, Layout, State, each
+from riskset.storage.pooling import PooledBaseline
 from riskset.storage.tables import INDEX
 
 RESAMPLING = Layout(
@@ -31,7 +32,7 @@ SAMPLE = Layout(
     subject="subject",
     input_position="positions",
 )
-BASELINE = Layout(
+_STEPS = Layout(
     Baseline,
     time="times",
     hazard="jumps",
@@ -39,6 +40,10 @@ BASELINE = Layout(
     stratum_bounds="bounds",
     follow_up_start="origins",
     follow_up_end="horizons",
+)
+BASELINE = Codec(
+    lambda steps: steps.state if isinstance(steps, PooledBaseline) else _STEPS.write(steps),
+    lambda state: (PooledBaseline if "runs" in state else _STEPS).read(state),
 )
 COEFFICIENTS = Layout(
     Coefficients, estimate="estimate", se="se", status="status", covariance="covariance"

@@ -27,8 +27,9 @@ def _zoned_times(texts: NDArray[Any], unit: Any, zone: str, name: Any) -> pd.Dat
     times = pd.DatetimeIndex(pd.to_datetime(texts, utc=True, format="ISO8601"), name=name)
     times = times.as_unit(unit)
     zone = re.sub(r"tzfile\('(?:.*zoneinfo/)?(.*)'\)", r"dateutil/\1", zone)
+    is_path = "//" in zone or "." in zone  # which dateutil would open, wherever it led
     with suppress(LookupError, TypeError, ValueError):
-        if (zoned := times.tz_convert(zone)).tz is not None:
+        if not is_path and (zoned := times.tz_convert(zone)).tz is not None:
             return zoned
     return times.tz_convert(pd.Timestamp(next(filter(None, texts), "2000-01-01T00:00Z")).tz)
 

@@ -1,10 +1,18 @@
-"""The keys of a saved `coxph` fit."""
+"""The keys of a saved `coxph` fit, and what is pooled when it is saved without data."""
 
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from riskset.arrays import Floats, Sample
 from riskset.models.cox.estimate import CoxEstimate
 from riskset.models.cox.fit import CoxFit
 from riskset.models.cox.hazards import ProportionalHazards
+from riskset.storage import privacy
 from riskset.storage.layout import Layout
 from riskset.storage.parts import BASELINE, RegressionLayout
+from riskset.storage.pooling import pool
 
 HAZARDS = Layout(
     ProportionalHazards,
@@ -24,3 +32,26 @@ ESTIMATE = Layout(
     converged="converged",
 )
 LAYOUTS = {"coxph": RegressionLayout(CoxFit, ("estimate", ESTIMATE), robust="robust")}
+
+
+def pooled_hazards(
+    hazards: ProportionalHazards, sample: Sample, shift: Floats
+) -> ProportionalHazards:
+    """The baseline follows the design's centre, so that no subject's curve moves with it."""
+    jumps = hazards.baseline.jumps * np.exp(-shift @ hazards.coef)
+    return replace(hazards, baseline=pool(replace(hazards.baseline, jumps=jumps), sample))
+
+
+def pooled(owner: Any, sample: Sample, shift: Floats) -> Any:
+    """Any part of a fit that may have `hazards`, with those pooled."""
+    if owner is None or owner.hazards is None:
+        return owner
+    return replace(owner, hazards=pooled_hazards(owner.hazards, sample, shift))
+
+
+def _pool(fit: CoxFit, sample: Sample, shift: Floats) -> dict[str, Any]:
+    return {"estimate": pooled(fit.estimate, sample, shift)}
+
+
+def without_patients(fit: CoxFit) -> Any:
+    return privacy.without_patients(fit, _pool)

@@ -1,11 +1,20 @@
-"""The keys of a saved `deepeh` fit."""
+"""The keys of a saved `deepeh` fit, and what is pooled when it is saved without data."""
 
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from riskset.arrays import Floats, Sample
 from riskset.models.deep.ensemble import Ensemble, Member, Recipe
 from riskset.models.deep.fit import NetworkFit
 from riskset.models.deep.network import Network, Scaling
 from riskset.models.deep.settings import NetworkSettings
+from riskset.models.extended_hazard.state import pooled_baseline, pooled_event_times
+from riskset.storage import privacy
 from riskset.storage.layout import LIST, Layout, each, named
 from riskset.storage.parts import BASELINE, RegressionLayout
+from riskset.storage.patients import Patients, extreme, rounded
 
 _SETTINGS = Layout(
     NetworkSettings,
@@ -54,3 +63,38 @@ LAYOUTS = {
         event_times="event_times",
     )
 }
+
+
+def _pool(fit: NetworkFit, sample: Sample, shift: Floats) -> dict[str, Any]:
+    old, patients, rows = fit.ensemble.scaling, Patients.of(sample), np.arange(len(sample))
+    # A skewed input is measured from its least or greatest value, in a unit set by its median.
+    origins = [
+        extreme(column, rows, patients, highest=bool(anchor > column.mean()))
+        for column, anchor in zip(
+            sample.x.T[old.skewed], old.anchor + shift[old.skewed], strict=True
+        )
+    ]
+    units = [rounded(unit, 2) for unit in old.unit]
+    scaling = replace(
+        old, anchor=np.array(origins), unit=np.array(units), mean=0 * shift, factor=1 + 0 * shift
+    )
+    z, mean = scaling(sample.x), old.mean + shift
+    mean[old.skewed] = sample.case_weights @ z[:, old.skewed] / sample.case_weights.sum()
+
+    def pooled(member: Member) -> Member:
+        # The mean and SD of a rare input would give its carriers' values, so the first layer
+        # absorbs them.
+        (weight, bias), *later = member.network.layers
+        weight = old.factor[:, None] * weight
+        network = replace(member.network, layers=[(weight, bias - mean @ weight), *later])
+        member = Member.of(network, sample, z)
+        h1, h2 = member.effects(z)
+        return replace(member, baseline=pooled_baseline(sample, h1, h2))
+
+    networks, linear = list(map(pooled, fit.ensemble.networks)), pooled(fit.ensemble.linear)
+    ensemble = replace(fit.ensemble, scaling=scaling, networks=networks, linear=linear)
+    return {"ensemble": ensemble, "event_times": pooled_event_times(sample)}
+
+
+def without_patients(fit: NetworkFit) -> Any:
+    return privacy.without_patients(fit, _pool)

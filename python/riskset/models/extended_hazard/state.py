@@ -1,11 +1,21 @@
-"""The keys of a saved `ehreg` fit."""
+"""The keys of a saved `ehreg` fit, and what is pooled when it is saved without data."""
 
-from riskset.models.cox.state import ESTIMATE
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from riskset.arrays import Floats, Sample
+from riskset.models.cox.state import ESTIMATE, pooled
+from riskset.models.extended_hazard.baseline import on_clock, step_baseline
 from riskset.models.extended_hazard.effects import LinearEffects
 from riskset.models.extended_hazard.estimate import Solution
 from riskset.models.extended_hazard.fit import ExtendedHazardFit
+from riskset.storage import privacy
 from riskset.storage.layout import Layout
 from riskset.storage.parts import BASELINE, RegressionLayout
+from riskset.storage.patients import FEWEST, Patients, shared_means
+from riskset.storage.pooling import PooledBaseline, pool
 
 _EFFECTS = Layout(LinearEffects, coef="coef", event_mean="centre", baseline=("baseline", BASELINE))
 _SOLUTION = Layout(
@@ -29,3 +39,33 @@ LAYOUTS = {
         event_times="event_times",
     )
 }
+
+
+def pooled_baseline(sample: Sample, h1: Floats, h2: Floats, n_strata: int = 1) -> PooledBaseline:
+    """Runs are formed on the clock t·e^h1, where the baseline has its steps."""
+    return pool(step_baseline(sample, h1, h2, n_strata), on_clock(sample, h1)[0])
+
+
+def pooled_event_times(sample: Sample, n_strata: int = 1) -> Floats:
+    """The default times of predictions: the ends of the runs on the data's own clock."""
+    none = np.zeros(len(sample))
+    return np.unique(pooled_baseline(sample, none, none, n_strata).state["runs"]["end"])
+
+
+def _pool(fit: ExtendedHazardFit, sample: Sample, shift: Floats) -> dict[str, Any]:
+    patients, failed = Patients.of(sample), np.flatnonzero(sample.event)
+    centre = np.zeros(len(shift))
+    if patients.count(failed) >= FEWEST:
+        centre = shared_means(sample.x, fit.effects.centre + shift, failed, patients)
+    h1, h2 = fit.effects.coef @ (sample.x - centre).T
+    n_strata = len(fit.design.strata_labels)
+    baseline = pooled_baseline(sample, h1, h2, n_strata)
+    return {
+        "cox": pooled(fit.cox, sample, shift),
+        "effects": replace(fit.effects, centre=centre, baseline=baseline),
+        "event_times": pooled_event_times(sample, n_strata),
+    }
+
+
+def without_patients(fit: ExtendedHazardFit) -> Any:
+    return privacy.without_patients(fit, _pool)

@@ -1,9 +1,15 @@
-"""The keys of saved `survfit` curves and `survdiff` tests."""
+"""The keys of saved `survfit` curves and `survdiff` tests, and what is pooled without data."""
 
+from dataclasses import replace
+
+from riskset.models.nonparametric import pooled_tables
 from riskset.models.nonparametric.fit import SurvivalCurves
 from riskset.models.nonparametric.log_rank import LogRankTest
+from riskset.storage import privacy
 from riskset.storage.layout import LIST, Layout, named
 from riskset.storage.parts import BASELINE, EVERY_FIT, RESAMPLING, SAMPLE
+from riskset.storage.patients import FEWEST, Patients
+from riskset.storage.pooling import pool
 from riskset.storage.tables import TABLE
 
 LAYOUTS = {
@@ -32,3 +38,38 @@ LAYOUTS = {
         heading=("heading", LIST),
     ),
 }
+
+
+_MASKED = "Saved without data: numbers that rest on fewer than five patients are left out."
+
+
+def _curves_without_patients(fit: SurvivalCurves) -> SurvivalCurves:
+    sample = fit.sample
+    if sample is None:
+        privacy.require_pooled(fit.notes)
+        return fit
+    privacy.require_many(Patients.of(sample).count(), {"groups": fit.groups})
+    bare, baseline = fit._without_rows(), pool(fit.baseline, sample)
+    assert bare.kept_tables is not None
+    tables = (
+        pooled_tables.group_table(bare.kept_tables[0], sample, fit.causes, baseline),
+        pooled_tables.life_table(bare.kept_tables[1], sample, fit.causes),
+    )
+    notes = (*fit.notes, *privacy.pooling_notes(sample, fit.groups))
+    return replace(bare, baseline=baseline, kept_tables=tables, notes=notes)
+
+
+def _test_without_patients(test: LogRankTest) -> LogRankTest:
+    """One patient's expected events are the cumulative hazard at that patient's time."""
+    table = test.table.copy()
+    privacy.require_many(test.n, {"groups": list(table.index)})
+    table.loc[table["n"] < FEWEST, ["observed", "expected"]] = float("nan")
+    if table.equals(test.table):
+        return test
+    return replace(test, table=table, heading=[*test.heading, _MASKED])
+
+
+def without_patients(fit: SurvivalCurves | LogRankTest) -> SurvivalCurves | LogRankTest:
+    if isinstance(fit, LogRankTest):
+        return _test_without_patients(fit)
+    return _curves_without_patients(fit)

@@ -1,12 +1,16 @@
-"""The keys of saved `coxnet` and `adaptive_coxnet` fits."""
+"""The keys of saved `coxnet` and `adaptive_coxnet` fits, and what is pooled without data."""
 
+from typing import Any
+
+from riskset.arrays import Floats, Sample
 from riskset.inference.voting import Votes
-from riskset.models.cox.state import HAZARDS
+from riskset.models.cox.state import HAZARDS, pooled
 from riskset.models.penalized.adaptive import Selection
 from riskset.models.penalized.adaptive_fit import AdaptiveFit, AdaptiveSettings
 from riskset.models.penalized.debiased import Debiased
 from riskset.models.penalized.path_fit import PathFit, PathSettings
 from riskset.models.penalized.tuning import Penalties
+from riskset.storage import privacy
 from riskset.storage.layout import Layout, named
 from riskset.storage.parts import COEFFICIENTS, RegressionLayout
 
@@ -62,3 +66,17 @@ LAYOUTS = {
         debiased=("debiased", _DEBIASED),
     ),
 }
+
+
+def _pool(fit: PathFit | AdaptiveFit, sample: Sample, shift: Floats) -> dict[str, Any]:
+    if isinstance(fit, PathFit):
+        return {"hazards": pooled(fit, sample, shift).hazards}
+    return {
+        "first": pooled(fit.first, sample, shift),
+        "vote": fit.vote and (fit.vote[0], pooled(fit.vote[1], sample, shift)),
+        "debiased": pooled(fit.debiased, sample, shift),
+    }
+
+
+def without_patients(fit: PathFit | AdaptiveFit) -> Any:
+    return privacy.without_patients(fit, _pool)

@@ -1,0 +1,121 @@
+"""A baseline hazard whose steps are pooled over runs of at least five patients' events.
+
+A step of the full baseline is at one patient's time, and two steps in a row differ by that
+patient's relative risk. A run keeps only its total, and a span of time with the mean and variance
+of its steps, so the pooled curve neither leads nor lags.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from riskset.arrays import Floats, Indices, Sample
+from riskset.inference.baseline import Baseline, risk_sets
+from riskset.storage.layout import State
+from riskset.storage.patients import FEWEST, Patients, extreme, rounded, span
+
+_MOST_RUNS = 500  # in a stratum; each then holds only a five-hundredth of the events
+_STEPS_PER_RUN = 10
+_RUN_KEYS = ("stratum", "start", "end", "hazard", "n_event", "mean_risk")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PooledBaseline(Baseline):
+    """Small steps that spread each run's hazard over its span. Only `state` is saved."""
+
+    state: State
+
+    @classmethod
+    def read(cls, state: State) -> Self:
+        stratum, start, end, hazard, events, risk = (
+            state["runs"][key][:, None] for key in _RUN_KEYS
+        )
+        # Survival at the run's mean risk falls in a straight line, as its patients leave evenly.
+        shares = np.linspace(0, 1, _STEPS_PER_RUN + 1)
+        rises = -np.log1p(shares[:-1] * np.expm1(-hazard * risk)) / risk
+        jumps = np.diff(rises, append=hazard, axis=1)
+        times = start + (end - start) * (shares[1:] + shares[:-1]) / 2
+        pairs = np.column_stack([stratum.repeat(_STEPS_PER_RUN), times.ravel()])
+        knots, places = np.unique(pairs, axis=0, return_inverse=True)
+        places, strata = places.ravel(), np.arange(len(state["follow_up_end"]) + 1)
+        return cls(
+            times=knots[:, 1].copy(),
+            jumps=np.bincount(places, jumps.ravel()).astype(float),
+            events=np.bincount(places, events.repeat(_STEPS_PER_RUN)) / _STEPS_PER_RUN,
+            bounds=knots[:, 0].searchsorted(strata).astype(np.int32),
+            origins=state["follow_up_start"],
+            horizons=state["follow_up_end"],
+            state=state,
+        )
+
+
+def withheld_strata(sample: Sample, n_strata: int) -> Indices:
+    """Those with too few patients, or with events in some patients but too few."""
+    patients, codes = Patients.of(sample), sample.stratum_codes
+    everyone, failed = (
+        patients.count_by(codes[rows], rows, max(n_strata, 1))
+        for rows in (np.arange(len(sample)), np.flatnonzero(sample.event))
+    )
+    return np.flatnonzero((everyone < FEWEST) | ((failed > 0) & (failed < FEWEST)))
+
+
+def _runs(
+    patients: Patients, time: Floats, rows: Indices, knots: Indices
+) -> Iterator[tuple[Indices, Indices]]:
+    """Of one stratum's event rows: each run's knots, and those of them that set its span."""
+    if not len(rows):
+        return
+    own = knots[rows] - knots[rows[0]]
+    is_shared = patients.count_by(own, rows, 0)[own] >= FEWEST
+    # A time at which five patients fail belongs to none of them, so it keeps a step of its own.
+    shared, others = np.unique(knots[rows[is_shared]]), rows[~is_shared]
+    least = max(FEWEST, patients.count(others) / _MOST_RUNS)
+    # Runs are counted back from the end, so that the remainder falls where the steps are smallest.
+    runs = [np.unique(knots[run]) for run in patients.runs(others[::-1], time, least)]
+    yield from zip(runs, runs, strict=True)
+    # The other events may be too few for a run. Each then joins the nearest shared step.
+    strays = np.unique(knots[others[: 0 if runs else None]])
+    nearest = np.array([np.abs(shared - stray).argmin() for stray in strays])
+    for place in range(len(shared)):
+        yield np.append(shared[place], strays[nearest == place]), shared[place : place + 1]
+
+
+def _follow_up(sample: Sample, rows: Indices, patients: Patients) -> tuple[float, float]:
+    if sample.start is None:
+        return 0.0, extreme(sample.time, rows, patients, highest=True)
+
+    def limit(own: Floats, other: Floats, highest: bool) -> float:
+        # Where one episode ends and another begins, no patient need have entered or left.
+        true = rows[~np.isin(own[rows], other[rows])]
+        return extreme(own, true if patients.count(true) >= FEWEST else rows, patients, highest)
+
+    return limit(sample.start, sample.time, False), limit(sample.time, sample.start, True)
+
+
+def pool(baseline: Baseline, sample: Sample) -> PooledBaseline:
+    """`baseline` has the knots of `sample`. A withheld stratum's curve is NaN throughout."""
+    patients, sets, n_strata = Patients.of(sample), risk_sets(sample), len(baseline.horizons)
+    knots, jumps = (sets.last - 1).astype(np.intp), baseline.jumps
+    mean_risk = baseline.events / sets.weight_at_risk(sample.weights) / np.maximum(jumps, 1e-290)
+    bounds, withheld = sample.stratum_bounds(n_strata), set(withheld_strata(sample, n_strata))
+    runs: list[tuple[float, ...]] = []
+    origins, horizons = np.zeros(n_strata), np.zeros(n_strata)
+    for stratum in range(n_strata):
+        if stratum in withheld:
+            runs.append((stratum, 0, 0, np.nan, np.nan, np.nan))
+            continue
+        rows = np.arange(bounds[stratum], bounds[stratum + 1])
+        origin, horizon = _follow_up(sample, rows, patients)
+        for run, timed in _runs(patients, sample.time, rows[sample.event[rows]], knots):
+            risk = rounded(mean_risk[run[0]], 2)
+            drops = -np.diff(np.expm1(-risk * jumps[timed].cumsum()), prepend=0)
+            start, end = span(baseline.times[timed], drops + 1e-300)
+            totals = rounded(jumps[run].sum()), rounded(baseline.events[run].sum())
+            runs.append((stratum, start, end, *totals, risk))
+            origin, horizon = min(origin, start), max(horizon, end)
+        origins[stratum], horizons[stratum] = origin, horizon
+    columns = np.array(sorted(runs), float).reshape(-1, len(_RUN_KEYS)).T.copy()
+    state = {"follow_up_start": origins, "follow_up_end": horizons}
+    return PooledBaseline.read(state | {"runs": dict(zip(_RUN_KEYS, columns, strict=True))})
