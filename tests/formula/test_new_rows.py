@@ -1,5 +1,6 @@
 """New rows, for prediction and evaluation, through every regression."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -8,6 +9,8 @@ import polars as pl
 import pytest
 
 import riskset as rs
+from riskset.formula import RowOptions, model_frame
+from riskset.formula.scope import RULES
 from tests.fitters import FORMULA, TIMES, assert_same, each_regression, numbers, patients
 
 
@@ -80,3 +83,16 @@ def test_numbers_name_the_levels_of_a_factor():
     fit = rs.coxph("Surv(start, stop, event) ~ transplant + factor(surgery)", heart)
     found = fit.predict({"transplant": [1.0], "surgery": [1.0]}, "lp")
     assert found[0] == pytest.approx(fit.coef.sum())
+
+
+def test_a_design_saved_by_the_first_release_keeps_its_rules():
+    """It rounded 0.15 up, kept two encodings of é apart, and read dates in UTC."""
+    day = pd.Timestamp("2020-01-01", tz="Europe/Berlin")
+    data = pd.DataFrame({"t": [1, 2], "x": [0.15, 1], "g": ["a", "b"], "dose": [1, 2], "day": day})
+    formula = 'Surv(t) ~ round(x, 1) + g + factor(dose) + I(day - as.Date("2020-01-01"))'
+    learned = {"levels of g": ("e\u0301", "\u00e9"), "levels of factor(dose)": ("100000", "200000")}
+    design = model_frame(formula, data, RowOptions()).design
+    assert RULES in design.learned
+    design = replace(design, learned=learned, centre=np.zeros(4))
+    new = design.covariates(data.assign(g=["e\u0301", "\u00e9"], dose=[1e5, 2e5]))
+    np.testing.assert_allclose(new.covariates.x, [[0.2, 0, 0, -1 / 24], [1, 1, 1, -1 / 24]])

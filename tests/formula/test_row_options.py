@@ -25,7 +25,7 @@ def visits(**changes):
 def test_a_subset_is_the_filtered_table(as_array):
     data = lung.set_axis([f"p{k}" for k in range(len(lung))])
     chosen, weights = data["wt.loss"] > 0, np.linspace(0.5, 2, len(lung))
-    spoilt = data.assign(time=data.time.where(chosen, -1), age=data.age.where(chosen, np.inf))
+    spoilt = data.assign(time=data.time.where(chosen, -1), age=np.where(chosen, data.age, np.inf))
     spoilt["sex"] = data.sex.astype(object).where(chosen, "unknown")
     formula = "Surv(time, status) ~ ns(age, df = 3) + sex"
     subset = chosen.to_numpy() if as_array else "wt.loss > 0"

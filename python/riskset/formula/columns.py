@@ -66,7 +66,8 @@ def _read_objects(series: "pd.Series[Any]", name: str) -> Column:
     if kind in ("complex", "bytes"):
         raise RisksetError(f"{name} holds {kind} values. Convert it to real numbers or to text.")
     labels: list[str | None] = [
-        repr(v) if type(v) is float and v % 1 else label_of(v) for v in values
+        v if type(v) is str else repr(v) if type(v) is float and v % 1 else label_of(v)
+        for v in values.tolist()
     ]
     text = _without_blanks(Factor(codes.astype(np.int32), ()), labels, "text")
     text = with_levels(text, tuple(sorted(text.labels)))

@@ -1,6 +1,7 @@
 """The event in Surv(): which rows are censored, and which cause ended each of the others."""
 
 import re
+from collections import Counter
 from typing import NoReturn
 
 import numpy as np
@@ -22,7 +23,6 @@ from riskset.formula.values import (
     as_factor,
     label_of,
     relabel,
-    take,
     used_labels,
     with_levels,
 )
@@ -209,13 +209,15 @@ def censoring_notes(scope: Scope, node: Node, censored: Flags) -> list[str]:
     if node.kind == "name":
         note = f"A {node.text} of {scope.learned.get(EVENT_CODE, 'TRUE')} is read as an event."
         return [note] if "cens" in node.value.casefold() else []
-    column = take(scope.columns[names[0]], np.flatnonzero(censored))
-    if not 1 < len(pd.unique(column[0])) <= _MOST_EVENT_CODES:
+    column = scope.columns[names[0]]
+    counts = pd.Series(column[0].compress(censored)).value_counts(sort=False)
+    if len(counts) > _MOST_EVENT_CODES:
         return []
-    factor = as_factor(column)
-    factor = relabel(factor, [text.cleaned(label) for label in factor.labels], "declared")
-    counts = np.bincount(factor.codes[factor.codes >= 0]).tolist()
-    parts = [f"{x} ({counted(n, 'row')})" for x, n in zip(factor.labels, counts, strict=False) if n]
+    by_label = Counter[str]()
+    labels = [*column.labels, "NA"] if isinstance(column, Factor) else None
+    for code, count in sorted(zip(counts.index.tolist(), counts.tolist(), strict=True)):
+        by_label[text.cleaned(labels[code]) if labels else label_of(code)] += count
+    parts = [f"{label} ({counted(count, 'row')})" for label, count in by_label.items()]
     note = (
         f"Treated as censored: {names[0]} = {listed(parts, _MOST_EVENT_CODES)}. If one of these is "
         "a competing event, 1 − S overstates the absolute risk, which survfit gives with "

@@ -66,7 +66,8 @@ def _from_python(data: Any) -> pd.DataFrame:
 def _from_table(
     table: "nw.DataFrame[Any] | nw.LazyFrame[Any]", wanted: Collection[str] | None
 ) -> tuple[pd.DataFrame, list[str]]:
-    names, index = table.collect_schema().names(), None
+    schema = table.collect_schema()
+    names, index = schema.names(), None
     if table.implementation.is_pyarrow() and (saved := table.to_native().schema.pandas_metadata):
         # An Arrow table made from a pandas one keeps the row labels among its columns.
         levels = [name for name in names if name in saved["index_columns"]]
@@ -76,8 +77,14 @@ def _from_table(
     # since its rows may come in another order each time.
     read = [name for name in names if wanted is None or name in wanted] or names[:1]
     eager = table.select(read).collect() if isinstance(table, nw.LazyFrame) else table
-    columns = {name: _from_series(eager.get_column(name)) for name in read}
-    return pd.DataFrame(columns, index=index, copy=False), names
+    # Thousands of gene columns convert far sooner as one block than one by one.
+    floats = {name: None for name in read if isinstance(schema[name], nw.Float64)}
+    columns = {name: _from_series(eager[name]) for name in read if name not in floats}
+    parts = [pd.DataFrame(columns, copy=False)] if columns else []
+    if floats:
+        parts.append(pd.DataFrame(eager.select(*floats).to_numpy(), columns=[*floats], copy=False))
+    frame = pd.concat(parts, axis=1)[read] if parts else pd.DataFrame()
+    return frame if index is None else frame.set_axis(index), names
 
 
 def as_array(column: Any) -> Any:
@@ -123,12 +130,13 @@ def _from_series(series: "nw.Series[Any]") -> Any:
         return pd.arrays.ArrowExtensionArray(series.to_native())
     if isinstance(dtype, nw.Enum):
         return pd.Categorical.from_codes(*_coded(series, dtype.categories), ordered=True)
-    if dtype in (nw.Categorical, nw.String):
+    if dtype == nw.Categorical:
         # polars sorts a Categorical as text, whatever order its values first came in.
-        codes, levels = _coded(series, series.drop_nulls().unique().sort().to_list())
-        if dtype == nw.String:
-            return levels.array.take(codes, allow_fill=True)
-        return pd.Categorical.from_codes(codes, levels)
+        levels = series.drop_nulls().unique().sort().to_list()
+        return pd.Categorical.from_codes(*_coded(series, levels))
+    if dtype == nw.String:
+        codes, texts = _coded(series, series.drop_nulls().unique().to_list())
+        return texts.array.take(codes, allow_fill=True)
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         return pd.DatetimeIndex(series.to_numpy(), tz="UTC").tz_convert(dtype.time_zone).array
     if dtype in (nw.Date, nw.Datetime, nw.Duration):

@@ -51,7 +51,11 @@ def _alphabetical(label: str) -> tuple[str, str, str]:
 
 def in_order(labels: Collection[str]) -> tuple[str, ...]:
     """As R sorts text in an English locale, except that numbers go by their size."""
-    ordered = sorted(labels, key=_alphabetical)
+    letters = "".join(labels)
+    if letters.isascii() and letters.isalnum():  # the same order, found sooner for many IDs
+        ordered = sorted(sorted(labels, reverse=True), key=str.lower)
+    else:
+        ordered = sorted(labels, key=_alphabetical)
     return tuple(sorted(ordered, key=float) if all(map(is_number, labels)) else ordered)
 
 
@@ -95,7 +99,7 @@ def as_numbers(factor: Factor, name: str) -> Floats:
     if wrong := strangers(factor):
         raise RisksetError(
             f"{name} must hold numbers, but holds the text {quoted(wrong)}. Correct those values "
-            'or make them missing. Read commas with read_csv(decimal=",") or thousands=",", '
+            'or make them missing. Give pd.read_csv decimal="," or thousands="," for commas, '
             f"convert dates with pd.to_datetime, and write factor({name}) if these are categories."
         )
     by_level = [float(label) if is_number(label) else np.nan for label in factor.labels]
