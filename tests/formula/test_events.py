@@ -57,6 +57,12 @@ def test_nobody_need_be_censored():
     assert fit.confint("incidence", times=[6])["estimate"].tolist() == pytest.approx([1 / 3] * 3)
 
 
+def test_an_order_of_levels_that_contradicts_the_codes_is_refused():
+    assert rs.coxph("Surv(time, factor(status, levels = 1:2)) ~ age", lung).n_events == 165
+    with pytest.raises(rs.RisksetError, match="makes 2 censoring"):
+        rs.coxph("Surv(time, factor(status, levels = 2:1)) ~ age", lung)
+
+
 def test_regressions_refuse_competing_risks():
     with pytest.raises(rs.RisksetError, match=r"competing risks.*n == 1"):
         rs.coxph("Surv(t, n, censored = 3) ~ 1", SIX)

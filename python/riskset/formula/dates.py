@@ -45,3 +45,9 @@ def as_times(column: Numbers) -> "pd.Series[Any]":
     """What `read_times` would read as `column`."""
     spans = np.round(column.values * _MICROSECONDS_A_DAY).astype("m8[us]")
     return pd.Series(spans if column.kind == "duration" else _EPOCH + spans)
+
+
+def date_labels(days: tuple[str, ...]) -> list[str | None]:
+    """Levels that count the days since 1970, as dates such as 2020-01-31."""
+    seconds = np.round(np.array(days, float) * 86_400).astype("m8[s]")
+    return [str(label) for label in np.datetime_as_string(_EPOCH + seconds, "auto")]

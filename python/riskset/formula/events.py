@@ -56,7 +56,14 @@ def read_event(call: Call, operand: Operand, competing: bool, is_mstate: bool) -
     if competing and (is_mstate or _names_causes(operand)):
         factor = scope.factor(*operand)
         return _causes(scope, factor, _plain_censoring(scope, factor, node))
-    return _events(scope, operand)
+    events, value = _events(scope, operand), operand[0]
+    is_ordered = scope.is_training and _puts_censoring_first(scope, node)
+    if is_ordered and isinstance(value, Factor) and events[value.codes == 0].any():
+        call.refuse(
+            f"the order of the levels makes {value.labels[0]} censoring, but as a code it is the "
+            "event. Say which is the event with =="
+        )
+    return events
 
 
 def require_event_name(name: str, written: str) -> None:

@@ -10,7 +10,7 @@ from riskset.arrays import Flags, Floats
 from riskset.errors import RisksetError
 from riskset.formula import text
 from riskset.formula.columns import Columns
-from riskset.formula.dates import read_times
+from riskset.formula.dates import date_labels, read_times
 from riskset.formula.syntax import Node
 from riskset.formula.values import (
     Basis,
@@ -125,6 +125,8 @@ class Scope:
 
     def factor(self, value: Value, node: Node) -> Factor:
         factor = as_factor(column := self.column(value, node))
+        if column.kind == "date" and not self.has_first_rules:
+            return relabel(factor, date_labels(factor.labels), "declared")
         if isinstance(column, Numbers):
             return self.named_as_in_r(factor, column, node)
         if self.has_first_rules:

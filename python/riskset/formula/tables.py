@@ -49,7 +49,9 @@ def _from_python(data: Any) -> pd.DataFrame:
         if not any(map(pd.api.types.is_list_like, data.values())):
             index = pd.RangeIndex(1)
         columns = {
-            name: part.set_axis(index) if isinstance(part, pd.Series) else as_array(part)
+            name: part.set_axis(index)
+            if isinstance(part, pd.Series) and index is not None
+            else as_array(part)
             for name, part in data.items()
         }
         return pd.DataFrame(columns, index=index, copy=False)

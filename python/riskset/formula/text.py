@@ -61,6 +61,8 @@ def in_order(labels: Collection[str]) -> tuple[str, ...]:
 
 def as_r_prints(label: str) -> str:
     """A number's label in scientific notation where that is shorter, as in 2e+05."""
+    if label in ("inf", "-inf"):
+        return label.title()
     is_round = "000" in label and is_number(label) and len(label.strip("-.0")) <= 15
     return number_text(float(label)) if is_round else label
 

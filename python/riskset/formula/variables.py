@@ -46,7 +46,7 @@ def read_variable(scope: Scope, node: Node, as_group: bool = False) -> Variable:
     if not scope.is_training:
         is_factor = levels_key(node.text) in scope.learned
         return scope.factor(value, node) if is_factor else scope.row_numbers(value, node)
-    if isinstance(value, Factor) and value.kind == "text":
+    if isinstance(value, Factor) and value.kind == "text" and not node.calls("as.character"):
         value = text.as_covariate(value, node.text)
         if isinstance(value, Numbers):
             scope.converted[node.text] = None
