@@ -10,6 +10,7 @@ from riskset.formula.values import Numbers
 
 _DAY, _EPOCH = np.timedelta64(1, "D"), np.datetime64(0, "D")
 _MICROSECONDS_A_DAY = 86_400e6
+_MOST_DAYS = 1e8
 
 
 def read_times(series: "pd.Series[Any]", in_utc: bool = False) -> Numbers:
@@ -49,5 +50,8 @@ def as_times(column: Numbers) -> "pd.Series[Any]":
 
 def date_labels(days: tuple[str, ...]) -> list[str | None]:
     """Levels that count the days since 1970, as dates such as 2020-01-31."""
-    seconds = np.round(np.array(days, float) * 86_400).astype("m8[s]")
-    return [str(label) for label in np.datetime_as_string(_EPOCH + seconds, "auto")]
+    seconds = np.array(days, float).clip(-_MOST_DAYS, _MOST_DAYS) * 86_400
+    dates = np.datetime_as_string(_EPOCH + seconds.round().astype("m8[s]"), "auto").tolist()
+    return [
+        date if abs(float(day)) < _MOST_DAYS else day for day, date in zip(days, dates, strict=True)
+    ]
