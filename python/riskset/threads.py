@@ -19,7 +19,7 @@ def _blas() -> Any:
 def _turn() -> Any:
     """threadpoolctl heeds only the thread that last set a limit, until that thread leaves a `with`.
 
-    This is one on no libraries: a limit on any would first gather all their details.
+    This limit selects no library, so entering it takes that turn and changes nothing else.
     """
     return _blas().select(user_api=[]).limit()
 
