@@ -11,17 +11,34 @@ from tests.fitters import FORMULA, REGRESSIONS, assert_same, each_regression, pa
 
 
 @each_regression
-def test_a_fit_scores_as_its_matrix_does(fitter):
+@pytest.mark.parametrize("times", [[0.8], [0.001, 0.5, 1], np.linspace(0.01, 2, 100)], ids=len)
+def test_a_fit_scores_as_its_matrix_does(fitter, times):
     fit, test = fitter(FORMULA, patients()), patients(60, 1)
-    times = np.unique(test["time"])
     matrix = fit.predict(test, times=times, extend=True)
     ours, plain = (
         rs.evaluate(fit, test, times),
         rs.evaluate(matrix, test, response="Surv(time, status)"),
     )
-    rows = ["antolini", "integrated_brier"]
-    assert_same(ours.table.loc[rows].values, plain.table.loc[rows])
+    assert_same(ours.table.values, plain.table)
     assert_same(ours.by_time["brier"], plain.by_time["brier"])
+    assert_same(ours.calibration().values, plain.calibration())
+
+
+def test_antolini_at_the_event_times_compares_all_pairs():
+    fit, test = rs.coxph("Surv(time, status) ~ age + strata(arm)", patients()), patients(60, 1)
+    events = test[test["status"] == 1]
+    survival, credits = fit.predict(test, times=events["time"], extend=True), []
+    for row, time in events["time"].items():
+        later = survival.loc[test["time"] > time, time]
+        credits.extend((1 + np.sign(later - survival.loc[row, time])) / 2)
+    found = rs.evaluate(fit, test, events["time"]).score("antolini").estimate
+    assert found == pytest.approx(np.mean(credits))
+
+
+def test_a_matrix_is_not_read_between_its_times():
+    result = rs.evaluate([[0.7, 0.4]] * 120, patients(), [0.5, 1], response="Surv(time, status)")
+    with pytest.raises(rs.RisksetError, match="nearest is 1"):
+        result.calibration(0.9)
 
 
 def test_concordance_on_the_training_rows_is_the_fits():

@@ -60,14 +60,15 @@ def test_observed_risk_is_kaplan_meier_with_greenwoods_error():
 
 
 @pytest.mark.parametrize("name", ["brier", "auc", "slope", "integrated_brier"])
-def test_influence_is_the_derivative_in_each_weight(name):
+@pytest.mark.parametrize("groups", [None, np.arange(len(SAMPLE), dtype=np.int32) % 3])
+def test_influence_is_the_derivative_in_each_weight(name, groups):
     weights = np.random.default_rng(1).uniform(0.5, 2, len(SAMPLE))
     tied = replace(SAMPLE, time=SAMPLE.time.round(1))
     times = DATA["times"]
     arguments = (times, curves(times)) if name == "integrated_brier" else (1.0, curves([1.0])[:, 0])
 
     def score(weights):
-        return getattr(Horizons(replace(tied, weights=weights)), name)(*arguments)
+        return getattr(Horizons(replace(tied, weights=weights), groups), name)(*arguments)
 
     rows = np.arange(0, len(SAMPLE), 5)
     nudges = 1e-5 * np.eye(len(SAMPLE))[rows] * weights

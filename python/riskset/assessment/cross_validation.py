@@ -1,159 +1,118 @@
 """`cross_validate`: models compared on the same held-out rows."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import ndtr
+from scipy import sparse
 
 from riskset.arguments import check_count
-from riskset.arrays import Codes, Flags, Floats, Indices, renumbered
-from riskset.assessment.evaluation import Z, scoring_times
+from riskset.arrays import Codes, Indices, Sample, renumbered
+from riskset.assessment.comparison import Comparison, tables
+from riskset.assessment.evaluation import scoring_times
+from riskset.assessment.held_out import Candidate, HeldOut
+from riskset.assessment.weighting import Weighting, named_covariates, warn_of_horizon
 from riskset.errors import RisksetError
 from riskset.formula import ModelFrame, RowOptions, as_frame, model_frame, read_labels
-from riskset.formula.columns import Columns
-from riskset.formula.rows import read_weights
-from riskset.formula.scope import Scope
 from riskset.formula.syntax import parse
-from riskset.inference.folds import assign_folds
+from riskset.inference.folds import Folds
 from riskset.inference.resampling import Resampling
-from riskset.labelled import table_of
-from riskset.metrics.predictions import SCORES, Predictions
-from riskset.metrics.score import Score
-from riskset.models.fit import Fit
-from riskset.report.numbers import decimal_cells, format_p
-from riskset.report.page import Block, Page, Table
-
-_FEW_CELLS = 20_000  # in a design this small, a fold may end before a thread would report it
+from riskset.metrics.censoring import Censoring, covariates_of
+from riskset.metrics.predictions import outcomes_of
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Page):
-    """The result of `cross_validate`."""
+class _Model(NamedTuple):
+    """One of the models, read on all the data."""
 
-    table: pd.DataFrame
-    """A row for each model: each score's mean over the folds, and its standard error."""
-    differences: pd.DataFrame
-    """Each later model less the first, by score, paired on the same rows."""
-    predictions: dict[Any, pd.DataFrame]
-    """By model: each row's out-of-fold survival, a column for each time; the mean over repeats."""
-    folds: pd.DataFrame
-    """Each row's fold, a column for each repeat."""
-
-    def _blocks(self) -> list[Block]:
-        headings = dict(zip(SCORES, ["Harrell", "Uno", "Antolini", "Brier"], strict=True))
-        cells = {
-            heading: [f"{a:.3f} ({b:.3f})" for a, b in self.table[[name, f"{name}_se"]].to_numpy()]
-            for name, heading in headings.items()
-        }
-        count, repeats = self.folds.iloc[:, 0].nunique(), self.folds.shape[1]
-        title = f"{count}-fold cross-validation on {len(self.folds):,} rows"
-        blocks: list[Block] = [
-            [title + f", repeated {repeats} times" * (repeats > 1)],
-            Table(list(map(str, self.table.index)), cells),
-        ]
-        if len(self.differences):
-            labels = [f"{model}: {headings[score]}" for model, score in self.differences.index]
-            columns = decimal_cells(self.differences.drop(columns="p"))
-            columns["p"] = list(map(format_p, self.differences["p"]))
-            blocks.append(Table(labels, columns, f"Less {self.table.index[0]}"))
-        note = (
-            "Higher concordance and a lower integrated Brier score are better. Standard errors "
-            "(in brackets) and 95% limits are for the models as trained on these folds."
-        )
-        return [*blocks, [note]]
-
-
-@dataclass(frozen=True, eq=False)
-class _Entry:
     fitter: Callable[..., Any]
-    formula: str
     data: pd.DataFrame
-    """The common rows."""
+    frame: ModelFrame
+    options: dict[str, Any]
+    """The arguments about rows, whether given to `cross_validate` or bound to the fitter."""
 
-
-def _score_fold(
-    weights: Floats | None, times: Floats, task: tuple[_Entry, Flags]
-) -> tuple[Indices, Floats, list[Score]]:
-    """The held-out rows' places, their curves and their scores."""
-    entry, held_out = task
-    scored = np.flatnonzero(held_out)
-    options = {} if weights is None else {"weights": weights[~held_out]}
-    fit = entry.fitter(entry.formula, entry.data.take(np.flatnonzero(~held_out)), **options)
-    if not isinstance(fit, Fit):
-        raise RisksetError("Each fitter must return a regression fit, as rs.coxph does.")
-    sample, order = fit.design.outcomes(
-        entry.data.take(scored), RowOptions(weights=None if weights is None else weights[held_out])
-    )
-    predictions = Predictions.of(fit._default_curves(sample), sample, times)
-    scores = [predictions.score(name) for name in SCORES]
-    survival = predictions.survival if sample.start is None else np.full((len(sample), 1), np.nan)
-    return scored[order], survival, scores
-
-
-def _frames(
-    models: Any, data: pd.DataFrame, weights: Any, hidden: set[Any]
-) -> dict[Any, tuple[pd.DataFrame, ModelFrame]]:
-    is_valid = isinstance(models, Mapping) and len(models)
-    if not is_valid or not all(
-        isinstance(m, tuple | list) and len(m) == 2 and callable(m[0]) for m in models.values()
-    ):
-        raise RisksetError('models must be like {"Cox": (rs.coxph, "Surv(time, status) ~ age")}.')
-    frames = {}
-    for name, (_, formula) in models.items():
+    @classmethod
+    def read(cls, model: Any, data: pd.DataFrame, given: dict[str, Any], hidden: set[Any]) -> Self:
+        fitter, formula = model
+        bound = fitter.keywords if isinstance(fitter, partial) else {}
+        options = {key: bound[key] for key in given if bound.get(key) is not None}
+        options |= {key: value for key, value in given.items() if value is not None}
         named = {column for side in parse(formula) for column in side.columns()}
+        named |= {value for value in options.values() if isinstance(value, str)}
         own = data.drop(columns=list(hidden - named)) if hidden - named else data
-        frames[name] = own, model_frame(formula, own, RowOptions(weights=weights))
-    return frames
+        return cls(fitter, own, model_frame(formula, own, RowOptions(**options)), options)
+
+    def sample(self, common: Indices) -> Sample:
+        """For those rows of the data, in their order."""
+        sample = self.frame.sample
+        order = sample.in_input_order(np.arange(len(sample)))
+        return sample.take(order[np.searchsorted(self.frame.index, common)])
+
+    def candidate(self, rows: Indices, counts: Any) -> Candidate:
+        """On those rows of the data, with new `counts` if the folds have divided the rows."""
+        options = {
+            key: value if isinstance(value, str) else np.asarray(value)[rows]
+            for key, value in self.options.items()
+        }
+        data, design = self.data.take(rows), self.frame.design
+        if counts is not None:
+            # Each piece of a row is a different subject.
+            replaced = {"weights": counts, "id": np.arange(len(rows))}
+            for key in replaced.keys() & options.keys():
+                if isinstance(name := options[key], str):
+                    data = data.assign(**{name: replaced[key]})
+                else:
+                    options[key] = replaced[key]
+        return Candidate(self.fitter, design.formula, design.pin(data), options)
 
 
-def _given_folds(labels: Codes, units: Codes | None, repeats: int) -> Indices:
-    if repeats > 1:
+def _joined(first: Codes, second: Codes) -> Codes:
+    """The smallest units that keep those of both kinds whole."""
+    if np.array_equal(first, second):
+        return first
+    size = int(first.max()) + int(second.max()) + 2
+    links = sparse.coo_array((np.ones(len(first)), (first, second + first.max() + 1)), (size, size))
+    return renumbered(sparse.csgraph.connected_components(links, directed=False)[1][first])
+
+
+def _common_outcomes(samples: list[Sample], groups: Codes | None, is_weighted: bool) -> Sample:
+    """With the units that the folds keep whole as its clusters."""
+    sample = outcomes_of(samples[0])
+    if any((s.time != sample.time).any() or (s.event != sample.event).any() for s in samples):
+        raise RisksetError("The models' outcomes differ. Give them the same Surv().")
+    clusters = [s.cluster for s in samples if s.cluster is not None] if groups is None else [groups]
+    # A subject with one row is no more than that row, whose copies may part.
+    subjects = [s.subject for s in samples if s.subject is not None]
+    units = [*clusters, *(codes for codes in subjects if np.bincount(codes).max() > 1)]
+    return replace(
+        sample,
+        weights=sample.weights if is_weighted else None,
+        weight_type="sampling" if clusters else sample.weight_type,
+        cluster=reduce(_joined, map(renumbered, units)) if units else None,
+        subject=None,
+    )
+
+
+def _split(sample: Sample, folds: Any, labels: Codes | None, seeds: list[list[int]]) -> Folds:
+    units = sample.units
+    if labels is None:
+        subjects = np.ones(len(sample)) if sample.counts is None else sample.counts
+        most = min(subjects @ sample.event, np.inf if units is None else units.max() + 1)
+        result = Folds.of(sample, units, check_count("folds", folds, 2, max(int(most), 2)), seeds)
+    elif len(seeds) > 1:
         raise RisksetError("Folds given as a column cannot be repeated. Use folds=5, or repeats=1.")
-    if units is not None and pd.Series(labels).groupby(units).nunique().max() > 1:
+    elif units is not None and pd.Series(labels).groupby(units).nunique().max() > 1:
         raise RisksetError(
-            "A group or cluster lies in several of the given folds. Keep each whole."
+            "A group, cluster or subject lies in several of the given folds. Keep each whole."
         )
-    return labels.astype(np.intp)
-
-
-def _mean_score(parts: list[tuple[Indices, Score]], n: int) -> Score:
-    """Over the folds in which the score is defined."""
-    parts = [(rows, score) for rows, score in parts if not np.isnan(score.estimate)]
-    if not parts:
-        return Score.undefined(n)
-    influence = np.zeros(n)
-    for rows, score in parts:
-        influence[rows] += score.influence / len(parts)
-    return Score(float(np.mean([score.estimate for _, score in parts])), influence)
-
-
-def _tables(
-    scores: dict[Any, dict[str, Score]], units: Codes | None
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    rows = [[x for s in own.values() for x in (s.estimate, s.se(units))] for own in scores.values()]
-    columns = [name + suffix for name in SCORES for suffix in ("", "_se")]
-    first, *others = scores
-    gaps = [
-        Score(
-            own.estimate - scores[first][name].estimate,
-            own.influence - scores[first][name].influence,
-        )
-        for model in others
-        for name, own in scores[model].items()
-    ]
-    estimate, se = np.array([[gap.estimate, gap.se(units)] for gap in gaps]).reshape(-1, 2).T
-    differences = {"estimate": estimate, "se": se, "lower": estimate - Z * se}
-    differences |= {
-        "upper": estimate + Z * se,
-        "p": 2 * ndtr(-np.abs(estimate) / np.maximum(se, 1e-300)),
-    }
-    index = pd.MultiIndex.from_product([others, list(SCORES)], names=["model", "score"])
-    return pd.DataFrame(np.array(rows), list(scores), columns), table_of(differences, index)
+    else:
+        result = Folds(np.arange(len(sample)), sample.case_weights, labels[None].astype(np.intp))
+    if any(len(np.unique(split[sample.event[result.rows]])) < 2 for split in result.labels):
+        raise RisksetError("The folds must share out the events; one of them holds all.")
+    return result
 
 
 def cross_validate(
@@ -166,15 +125,58 @@ def cross_validate(
     *,
     times: ArrayLike | None = None,
     weights: Any = None,
+    weight_type: str | None = None,
+    cluster: Any = None,
+    id: Any = None,
+    censoring: str | None = None,
     n_jobs: int = -1,
     progress: bool | None = None,
 ) -> Comparison:
-    """Compare `{name: (fitter, formula)}` on the rows that are complete for all of them.
+    """Compare models by cross-validation, on the rows that are complete for all of them.
 
-    Each fitter runs afresh in each fold; give it options with `functools.partial`. `folds` is a
-    count, balanced on events, or a column. Rows with one value of the `groups` column (default: the
-    formula's cluster) stay together. `weights` goes to the fitters and the scores.
+    Parameters
+    ----------
+    models : dict
+        `{name: (fitter, formula)}`. Each fitter runs afresh in each fold. Give it options with
+        `functools.partial`; an `id` or `cluster` given in that way also shapes the folds.
+    data : table
+        The rows.
+    folds : int, str or array_like, default 5
+        The number of folds, which are balanced on events, or each row's fold.
+    groups : str or array_like, optional
+        Rows with one value stay in one fold. The default is the models' clusters.
+    repeats : int, default 1
+        The number of random splits to average over.
+    seed : int, default 0
+        Fixes the splits.
+    times : array_like, optional
+        Where the curves are read, as for `evaluate`.
+    weights : str or array_like, optional
+        Case weights, for the fitters and the scores.
+    weight_type : {"counts", "sampling"}, optional
+        What the weights mean. Whole numbers above 1 are refused without it.
+    cluster, id : str or array_like, optional
+        Each row's cluster or subject, for the fitters, the folds and the errors.
+    censoring : str, optional
+        "km" or a formula, as for `evaluate`. By default the weights use those of the models'
+        covariates on which the data show that censoring depends. All the models share them.
+    n_jobs : int, default -1
+        The number of threads; -1 is one for each core. The result does not depend on it.
+    progress : bool, optional
+        Whether to show a bar. By default, long work shows one in a terminal or notebook.
 
+    Returns
+    -------
+    Comparison
+        With `table`, `differences`, `predictions` and `folds`.
+
+    References
+    ----------
+    Bates, Hastie and Tibshirani (2024). Journal of the American Statistical Association 119,
+    1434-1445.
+
+    Examples
+    --------
     >>> import riskset as rs
     >>> models = {name: (rs.coxph, f"Surv(time, status) ~ {name}") for name in ["age", "ph.ecog"]}
     >>> rs.cross_validate(models, rs.datasets.load("lung")).table["harrell"].round(1).to_dict()
@@ -182,61 +184,65 @@ def cross_validate(
     """
     resampling, labelled = Resampling(seed=seed, n_jobs=n_jobs, progress=progress), as_frame(data)
     repeats, data = check_count("repeats", repeats, 1, 1000), labelled.reset_index(drop=True)
+    is_valid = isinstance(models, Mapping) and len(models)
+    if not is_valid or not all(
+        isinstance(m, tuple | list) and len(m) == 2 and callable(m[0]) for m in models.values()
+    ):
+        raise RisksetError('models must be like {"Cox": (rs.coxph, "Surv(time, status) ~ age")}.')
     is_count = np.isscalar(folds) and not isinstance(folds, str)
     labels = None if is_count else read_labels(data, folds, "folds")
     units = None if groups is None else read_labels(data, groups, "groups")
+    given = {"weights": weights, "weight_type": weight_type, "cluster": cluster, "id": id}
     hidden: set[Any] = {
-        getattr(given, "name", given)
-        for given in (folds, groups, weights)
-        if isinstance(given, str | pd.Series)
+        name
+        for value in (folds, groups, weights, cluster, id)
+        if isinstance(value, str | pd.Series) and (name := getattr(value, "name", value)) in data
     }
-    weights = read_weights(Scope(Columns(data)), weights)
-    frames = _frames(models, data, weights, {name for name in hidden if name in data})
-    common = np.arange(len(data))
-    for _, frame in frames.values():
-        common = np.intersect1d(common, frame.index, assume_unique=True)
+    read = {name: _Model.read(model, data, given, hidden) for name, model in models.items()}
+    common = reduce(
+        partial(np.intersect1d, assume_unique=True),
+        (np.asarray(model.frame.index) for model in read.values()),
+    )
+    samples = [model.sample(common) for model in read.values()]
     if len(common) < 4:
         raise RisksetError("Too few rows are complete for all the models. Drop the sparse columns.")
-    weights = None if weights is None else weights[common]
-    entries, outcomes = {}, []
-    for name, (own, frame) in frames.items():
-        entries[name] = _Entry(
-            models[name][0], frame.design.formula, frame.design.pin(own.take(common))
-        )
-        outcomes.append(frame.design.outcomes(entries[name].data, RowOptions())[0])
-    sample = outcomes[0]
-    if any(
-        (other.time != sample.time).any() or (other.event != sample.event).any()
-        for other in outcomes
-    ):
-        raise RisksetError("The models' outcomes differ. Give them the same Surv().")
-    event, times = sample.in_input_order(sample.event), scoring_times(times, sample)
-    clusters = (s.in_input_order(s.cluster) for s in outcomes if s.cluster is not None)
-    units = next(clusters, None) if units is None else renumbered(units[common])
-    if labels is None:
-        n_units = len(common) if units is None else int(units.max()) + 1
-        count = check_count("folds", folds, 2, max(min(n_units, int(event.sum())), 2))
-        splits = [assign_folds(event, units, count, [seed, repeat]) for repeat in range(repeats)]
-    else:
-        splits = [_given_folds(labels[common], units, repeats)]
-    if any(len(np.unique(split[event])) < 2 for split in splits):
-        raise RisksetError("The folds must share out the events; one of them holds all.")
+    whole = _common_outcomes(samples, None if units is None else units[common], weights is not None)
+    seeds = [[seed, repeat] for repeat in range(repeats)]
+    pieces = _split(whole, folds, None if labels is None else labels[common], seeds)
 
-    held_out = [split == fold for split in splits for fold in np.unique(split)]
-    tasks = [(entry, rows) for entry in entries.values() for rows in held_out]
-    is_small = all(frame.sample.x.size < _FEW_CELLS for _, frame in frames.values())
-    work = partial(_score_fold, weights, times)
-    results = iter(list(resampling.map(work, tasks, "folds", may_be_quick=is_small)))
+    order = np.argsort(whole.time[pieces.rows], kind="stable")
+    rows, splits = pieces.rows[order], pieces.labels[:, order]
+    sample = replace(whole.take(rows), positions=order)
+    if whole.weights is not None:
+        sample = replace(sample, weights=pieces.weights[order])
+    named = named_covariates(censoring, next(iter(models.values()))[1], data, common[rows])
+    if sample.start is not None:
+        weighting = Censoring(sample)
+    elif named is None:
+        weighting = Censoring.detected(sample, np.hstack([covariates_of(s)[rows] for s in samples]))
+    else:
+        weighting = Censoring.given(sample, named)
+    points = scoring_times(times, sample)
+    if times is None:
+        points = points[points <= weighting.horizon]
+    elif points[-1] > weighting.horizon:
+        warn_of_horizon(weighting.horizon)
+
+    held_out = HeldOut.of(weighting, points)
+    counts = pieces.weights if len(rows) > len(common) else None
+    candidates = [model.candidate(common[pieces.rows], counts) for model in read.values()]
+    by_split = [(split, np.unique(split), held_out.is_thin(split)) for split in splits]
+    parts = [(split == fold, is_thin) for split, numbers, is_thin in by_split for fold in numbers]
+    tasks = [(candidate, *part) for candidate in candidates for part in parts]
+    results = iter(list(resampling.map(held_out.score_fold, tasks, "folds")))
+    shares = sample.case_weights / whole.case_weights[rows]
+    to_rows = sparse.csr_array((shares, (rows, np.arange(len(rows)))))
     scores, predictions, index = {}, {}, labelled.index[common]
-    for name in entries:
-        parts, survival = [next(results) for _ in held_out], np.zeros((len(common), len(times)))
-        for rows, curves, _ in parts:
-            survival[rows] += curves / repeats
-        predictions[name] = pd.DataFrame(survival, index, pd.Index(times, name="time"), copy=False)
-        scores[name] = {
-            score: _mean_score([(rows, own[k]) for rows, _, own in parts], len(common))
-            for k, score in enumerate(SCORES)
-        }
-    return Comparison(
-        *_tables(scores, units), predictions, pd.DataFrame(np.transpose(splits), index)
-    )
+    for name in read:
+        own = [[next(results) for _ in numbers] for _, numbers, _ in by_split]
+        scores[name], survival = held_out.combine(splits, own)
+        columns = pd.Index(points, name="time")
+        predictions[name] = pd.DataFrame(np.asarray(to_rows @ survival), index, columns, copy=False)
+    notes = Weighting(weighting, weighting.horizon).notes()
+    fold_table = pd.DataFrame(pieces.labels.T, index[pieces.rows])
+    return Comparison(*tables(scores, held_out), predictions, fold_table, notes)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,15 +13,17 @@ from numpy.typing import ArrayLike
 
 from riskset import _core
 from riskset.arguments import check_choice, check_count, check_result_size, check_times
-from riskset.arrays import Floats, Sample
+from riskset.arrays import Flags, Floats, Indices, Sample
+from riskset.assessment.weighting import Weighting, named_covariates, warn_of_horizon
 from riskset.errors import RisksetError
 from riskset.formula import RowOptions, as_frame, read_outcomes
-from riskset.inference.coefficients import critical_value
 from riskset.inference.intervals import share_limits
-from riskset.labelled import index_of, table_of
-from riskset.metrics.horizon import Horizons, trapezoid_weights
+from riskset.labelled import index_of
+from riskset.metrics.censoring import covariates_of
+from riskset.metrics.horizon import Horizons
 from riskset.metrics.predictions import SCORES, Predictions, default_times
-from riskset.metrics.score import Score
+from riskset.metrics.quantiles import quantile_groups
+from riskset.metrics.score import Score, Units, Z
 from riskset.models.fit import Fit
 from riskset.report.numbers import decimal_cells
 from riskset.report.page import Block, Page, Table
@@ -30,86 +33,182 @@ from riskset.threads import one_blas_thread
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Z = critical_value(0.95)
+_BY_TIME = [
+    *(name + suffix for name in ("brier", "auc", "slope", "observed") for suffix in ("", "_se")),
+    *("predicted", "brier_lower", "brier_upper", "auc_lower", "auc_upper"),
+]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation(Page):
-    """The result of `evaluate`. Limits are at 95%, and take the predictions as given."""
+    """The result of `evaluate`. Limits are at 95%, and take the predictions as given.
+
+    Attributes
+    ----------
+    n_dropped : int
+        The number of rows that were left out, as for a missing value.
+    """
 
     _predictions: Predictions
+    _weigh: Callable[[Predictions], Weighting]
     n_dropped: int
+
+    @cached_property
+    def _weighting(self) -> Weighting:
+        return self._weigh(self._predictions)
+
+    @cached_property
+    def _horizons(self) -> Horizons:
+        if self._predictions.sample.start is not None:
+            raise RisksetError(
+                "Start-stop rows have no curve from time 0; only concordance applies."
+            )
+        return Horizons(self._predictions.sample, self._weighting.censoring.groups)
+
+    def _reaches(self, time: float) -> bool:
+        """Whether `time` can be scored. If not, a warning says why."""
+        if time > self._weighting.horizon:
+            warn_of_horizon(self._weighting.horizon)
+        return bool(time <= self._weighting.horizon)
 
     @one_blas_thread()
     def score(self, name: str) -> Score:
-        """One of the rows of `table`, without the work of the others."""
-        return self._predictions.score(check_choice("name", name, SCORES))
+        """One of the rows of `table`, without the work of the others.
 
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        """The three concordances and the integrated Brier score."""
-        scores = [self.score(name) for name in SCORES]
-        estimate = np.array([score.estimate for score in scores])
-        se = np.array([score.se(self._predictions.sample.cluster) for score in scores])
-        lower, upper = np.clip([estimate - Z * se, estimate + Z * se], 0, 1)
-        columns = {"estimate": estimate, "se": se, "lower": lower, "upper": upper}
-        return table_of(columns, index_of(tuple(SCORES)))
+        Parameters
+        ----------
+        name : {"harrell", "uno", "antolini", "integrated_brier"}
+            The score.
+
+        Returns
+        -------
+        Score
+            Its value is `estimate`.
+        """
+        predictions = self._predictions
+        is_weighted = check_choice("name", name, SCORES) in ("uno", "integrated_brier")
+        if is_weighted and not self._reaches(predictions.times[-1]):
+            return Score.undefined(len(predictions.sample))
+        return predictions.score(name, lambda: self._weighting.censoring)
 
     @cached_property
     @one_blas_thread()
+    def _table(self) -> pd.DataFrame:
+        units = Units.of(self._predictions.sample)
+        rows = [[s.estimate, s.se(*units), *s.limits(units)] for s in map(self.score, SCORES)]
+        return pd.DataFrame(rows, index_of(tuple(SCORES)), ["estimate", "se", "lower", "upper"])
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The three concordances and the integrated Brier score, with `se`, `lower` and `upper`."""
+        return self._table.copy()
+
+    @cached_property
+    @one_blas_thread()
+    def _by_time(self) -> pd.DataFrame:
+        predictions, horizons = self._predictions, self._horizons
+        times, units = predictions.times, Units.of(predictions.sample)
+        rows = np.full((len(times), len(_BY_TIME)), np.nan)
+        self._reaches(times[-1])
+        columns = np.ascontiguousarray(predictions.survival.T)
+        for row, time, survival in zip(rows, times, columns, strict=True):
+            row[_BY_TIME.index("predicted")] = 1 - np.average(survival, weights=horizons.weights)
+            if time <= self._weighting.horizon:
+                brier, auc = horizons.brier(time, survival), horizons.auc(time, survival)
+                scores = brier, auc, horizons.slope(time, survival), horizons.risk(time)
+                row[:8] = [value for s in scores for value in (s.estimate, s.se(*units))]
+                row[-4:] = *brier.limits(units), *auc.limits(units)
+        return pd.DataFrame(rows, pd.Index(times, name="time"), _BY_TIME)
+
+    @property
     def by_time(self) -> pd.DataFrame:
-        """At each time: Brier score, AUC, calibration slope, and observed and predicted risk."""
-        predictions, rows = self._predictions, []
-        horizons, sample = predictions.horizons, predictions.sample
-        for time, survival in zip(
-            predictions.times, np.ascontiguousarray(predictions.survival.T), strict=True
-        ):
-            scores = {
-                "brier": horizons.brier(time, survival),
-                "auc": horizons.auc(time, survival),
-                "slope": horizons.slope(time, survival),
-                "observed": horizons.risk(time),
-            }
-            row: dict[str, Any] = {}
-            for name, score in scores.items():
-                row |= {name: score.estimate, f"{name}_se": score.se(sample.cluster)}
-            rows.append(row | {"predicted": 1 - np.average(survival, weights=sample.weights)})
-        return pd.DataFrame(rows, pd.Index(predictions.times, name="time"))
+        """At each time: `brier`, `auc`, calibration `slope`, and `observed` and `predicted` risk.
+
+        The first four have a standard error (`brier_se`), and the first two have limits
+        (`brier_lower`, `brier_upper`).
+        """
+        return self._by_time.copy()
 
     def _time(self, time: Any) -> float:
         times = self._predictions.times
         return float(times[len(times) // 2] if time is None else check_times(time)[0])
 
+    def _observed(self, time: float, chosen: Flags) -> tuple[float, float, float]:
+        """The risk among the chosen rows, and its limits."""
+        sample = self._horizons.sample
+        part = sample.subset(chosen)
+        if time > self._weighting.horizon or (time > part.time[-1] and not part.event[-1]):
+            return np.nan, np.nan, np.nan
+        if self._weighting.censoring.groups is None:
+            risk, units = Horizons(part).risk(time), Units.of(part)
+        else:
+            risk, units = self._horizons.risk(time, chosen), Units.of(sample)
+        if np.isinf(risk.small_sample(units)[1]) and 0 < risk.estimate < 1:
+            survival, se = np.array([[1 - risk.estimate], [risk.se(*units)]])
+            limits = share_limits(survival, se, 1.0, Z)
+            return risk.estimate, 1 - limits.upper[0], 1 - limits.lower[0]
+        return risk.estimate, *risk.limits(units)
+
     @one_blas_thread()
     def calibration(self, time: Any = None, groups: int | None = None) -> pd.DataFrame:
-        """Predicted and Kaplan-Meier risk by `time` (default: the middle one), in risk groups."""
-        predictions, time = self._predictions, self._time(time)
-        sample, rows = predictions.horizons.sample, []
-        risk = 1 - predictions.survival_at(np.array([time]))[:, 0]
-        groups = int(np.clip(sample.event.sum() // 20, 2, 10)) if groups is None else groups
-        shares = np.linspace(0, 1, check_count("groups", groups, 1, 1000) + 1)[1:-1]
-        members = np.searchsorted(np.quantile(risk, shares), risk)
+        """Predicted and observed risk, in groups of predicted risk.
+
+        Parameters
+        ----------
+        time : float, optional
+            By default the middle one of `times`. For a matrix, it must be one of them.
+        groups : int, optional
+            By default one for every 20 events, from 2 to 10.
+
+        Returns
+        -------
+        DataFrame
+            `n`, `predicted`, `observed`, `lower` and `upper` for each group. Observed risk is
+            Kaplan-Meier's, or is weighted for censoring where that depends on the covariates.
+        """
+        sample, time, rows = self._horizons.sample, self._time(time), []
+        risk = 1 - self._predictions.survival_at(np.array([time]))[:, 0]
+        self._reaches(time)
+        subjects = np.ones(len(sample)) if sample.counts is None else sample.counts
+        groups = int(np.clip(subjects @ sample.event // 20, 2, 10)) if groups is None else groups
+        members = quantile_groups(risk, check_count("groups", groups, 1, 1000), sample.counts)
         for chosen in (members == group for group in np.unique(members)):
-            part = sample.subset(chosen)
-            observed = Horizons(part).risk(time)
-            if time > part.time[-1] and not part.event[-1]:
-                observed = Score.undefined(len(part))
-            survival, se = np.array([[1 - observed.estimate], [observed.se(part.cluster)]])
-            limits = share_limits(survival, se, 1.0, Z)
-            predicted = np.average(risk[chosen], weights=part.weights)
-            rows.append(
-                [len(part), predicted, observed.estimate, 1 - limits.upper[0], 1 - limits.lower[0]]
-            )
+            predicted = np.average(risk[chosen], weights=sample.case_weights[chosen])
+            rows.append([int(subjects @ chosen), predicted, *self._observed(time, chosen)])
         return pd.DataFrame(rows, columns=["n", "predicted", "observed", "lower", "upper"])
 
     def plot_calibration(
         self, time: Any = None, groups: int | None = None, ax: Axes | None = None
     ) -> Axes:
-        """Observed against predicted risk."""
+        """Observed against predicted risk.
+
+        Parameters
+        ----------
+        time, groups : optional
+            As for `calibration`.
+        ax : Axes, optional
+            Where to draw; by default a new figure.
+
+        Returns
+        -------
+        Axes
+        """
         return plots.calibration(self.calibration(time, groups), self._time(time), ax)
 
     def plot(self, what: str = "brier", ax: Axes | None = None) -> Axes:
-        """The "brier" score or the "auc" against time."""
+        """A score against time, with its pointwise limits.
+
+        Parameters
+        ----------
+        what : {"brier", "auc"}, default "brier"
+            The score.
+        ax : Axes, optional
+            Where to draw; by default a new figure.
+
+        Returns
+        -------
+        Axes
+        """
         return plots.by_time(self.by_time, check_choice("what", what, ("brier", "auc")), ax)
 
     def _blocks(self) -> list[Block]:
@@ -119,11 +218,14 @@ class Evaluation(Page):
             [f"Scores on {len(sample):,} rows{dropped} with {sample.event.sum():,} events"],
             Table(list(SCORES.values()), decimal_cells(self.table)),
             [f"Brier score from time {times[0]:g} to {times[-1]:g}; Uno's up to {times[-1]:g}."],
+            self._weighting.notes(),
         ]
 
 
 def scoring_times(times: ArrayLike | None, sample: Sample) -> Floats:
-    points = default_times(sample.time) if times is None else np.unique(check_times(times))
+    if times is None:
+        times = default_times(sample.time, counts=sample.counts)
+    points = np.unique(check_times(times))
     if points[-1] > sample.time.max():
         raise RisksetError(
             f"times go up to {points[-1]:g}, but follow-up ends at {sample.time.max():g}, and "
@@ -134,7 +236,7 @@ def scoring_times(times: ArrayLike | None, sample: Sample) -> Floats:
 
 
 def _from_matrix(
-    matrix: Any, data: pd.DataFrame, times: Any, response: str, weights: Any
+    matrix: Any, data: pd.DataFrame, times: Any, order: Indices, sample: Sample
 ) -> Predictions:
     if times is None and not isinstance(matrix, pd.DataFrame):
         raise RisksetError("Pass a fit, or a matrix of survival probabilities with its times=.")
@@ -148,9 +250,6 @@ def _from_matrix(
             f"The matrix must hold numbers, with a row for each of the {len(data):,} rows and a "
             f"column for each of the {len(points):,} times, which must ascend."
         )
-    sample, order = read_outcomes(
-        f"{response.partition('~')[0]} ~ 1", data, RowOptions(weights=weights)
-    )
     values = np.ascontiguousarray(values).take(order, axis=0)
     if not _core.metrics.holds_survival(values):
         raise RisksetError(
@@ -158,21 +257,19 @@ def _from_matrix(
             "rising with time. For risks, pass 1 − risk."
         )
     scored = scoring_times(points[points <= max(sample.time.max(), points[0])], sample)
-    widths = trapezoid_weights(np.append(min(points[0], 0), points))
 
     def survival_at(times: Floats) -> Floats:
         if np.array_equal(times, points):
             return values
-        steps = points.searchsorted(times, "right")
-        return np.where(steps > 0, values.take(steps - 1, axis=1), 1.0)
+        columns = np.abs(points - times[:, None]).argmin(axis=1)
+        if not np.allclose(points[columns], times, rtol=1e-9, atol=0):
+            raise RisksetError(
+                f"The matrix has no column for time {times[0]:g}; the nearest is "
+                f"{points[columns[0]].item()!r}. Use one of its times, or add that column."
+            )
+        return np.asarray(values[:, columns])
 
-    return Predictions(
-        sample=sample,
-        times=scored,
-        survival_at=survival_at,
-        risk=lambda: -(widths[0] + values @ widths[1:]),
-        steps=np.append(-np.inf, points),
-    )
+    return Predictions(sample=sample, times=scored, survival_at=survival_at)
 
 
 @one_blas_thread()
@@ -182,25 +279,71 @@ def evaluate(
     times: ArrayLike | None = None,
     *,
     weights: Any = None,
+    weight_type: str | None = None,
+    cluster: Any = None,
+    id: Any = None,
+    censoring: str | None = None,
     response: str = "Surv(time, event)",
 ) -> Evaluation:
-    """Score a fit's predictions for `newdata`, which holds the outcomes too.
+    """Score predictions against the outcomes of new rows.
 
-    `times` defaults to 100 from the first time to the 90th percentile. In place of a fit, pass any
-    package's (rows, times) matrix of survival probabilities with its `times`, and name the outcome
-    columns in `response`.
+    Parameters
+    ----------
+    fit : regression fit, or array of shape (rows, times)
+        A fit, or any package's survival probabilities for the rows of `newdata`.
+    newdata : table
+        The rows to score, with their outcomes.
+    times : array_like, optional
+        Where the curves are read. For a fit, the default is 100 times from the first to the 90th
+        percentile, less any that cannot be scored. For a DataFrame, it is the column labels.
+    weights : str or array_like, optional
+        Case weights.
+    weight_type : {"counts", "sampling"}, optional
+        What the weights mean. Whole numbers above 1 are refused without it.
+    cluster, id : str or array_like, optional
+        Each row's cluster or subject, by which the errors are then computed. The default is the
+        `cluster()` of the fit's formula.
+    censoring : str, optional
+        "km" weights by one Kaplan-Meier curve of censoring, and a formula such as "~ year" by
+        curves that depend on its terms. By default the weights use the predictions and the fit's
+        covariates where the data show that censoring depends on them, and else are "km".
+    response : str, default "Surv(time, event)"
+        The outcome, when `fit` is a matrix.
 
+    Returns
+    -------
+    Evaluation
+        With `table`, `by_time`, `calibration` and their plots. Weighted scores are NaN at times
+        when some subjects have nobody comparable still under follow-up.
+
+    References
+    ----------
+    Antolini, Boracchi and Biganzoli (2005). Statistics in Medicine 24, 3927-3944.
+
+    Gerds and Schumacher (2006). Biometrical Journal 48, 1029-1040.
+
+    Uno, Cai, Pencina, D'Agostino and Wei (2011). Statistics in Medicine 30, 1105-1117.
+
+    Examples
+    --------
     >>> import riskset as rs
     >>> fit = rs.coxph("Surv(time, status) ~ age + sex", rs.datasets.load("lung")[::2])
     >>> rs.evaluate(fit, rs.datasets.load("lung")[1::2]).table["estimate"].round(2).to_dict()
     {'harrell': 0.59, 'uno': 0.58, 'antolini': 0.59, 'integrated_brier': 0.21}
     """
     data = as_frame(newdata)
+    options = RowOptions(weights=weights, weight_type=weight_type, cluster=cluster, id=id)
     if isinstance(fit, Fit):
-        sample, _ = fit.design.outcomes(data, RowOptions(weights=weights))
-        predictions = Predictions.of(
-            fit._default_curves(sample), sample, scoring_times(times, sample)
-        )
+        response, (sample, order) = fit.design.formula, fit.design.outcomes(data, options)
+        points = scoring_times(times, sample)
+        predictions = Predictions.of(fit._default_curves(sample), sample, points)
     else:
-        predictions = _from_matrix(fit, data, times, response, weights)
-    return Evaluation(predictions, len(data) - len(predictions.sample))
+        sample, order = read_outcomes(f"{response.partition('~')[0]} ~ 1", data, options)
+        predictions = _from_matrix(fit, data, times, order, sample)
+    named = named_covariates(censoring, response, data, order)
+    weigh = partial(Weighting.of, named=named, covariates=covariates_of(sample))
+    result = Evaluation(predictions, weigh, len(data) - len(sample))
+    while isinstance(fit, Fit) and times is None and points[-1] > result._weighting.horizon:
+        points = points[points <= result._weighting.horizon]
+        result = replace(result, _predictions=replace(predictions, times=points))
+    return result

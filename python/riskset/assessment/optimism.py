@@ -7,15 +7,19 @@ import numpy as np
 import pandas as pd
 
 from riskset._core import cox
-from riskset.arrays import Floats, Sample
+from riskset.arrays import Floats, Sample, renumbered
 from riskset.errors import RisksetError
 from riskset.inference.baseline import risk_sets
 from riskset.inference.curves import ScaledCurves
+from riskset.inference.folds import copies_of
 from riskset.inference.replicates import require_few_failures
 from riskset.inference.resampling import Multipliers, Resampling
 from riskset.metrics.concordance import harrell
+from riskset.metrics.quantiles import quantiles
 from riskset.models.fit import Fit
 from riskset.threads import one_blas_thread
+
+_MOST_COPIES = 20_000
 
 
 def _performance(fit: Fit, sample: Sample, time: float) -> list[float]:
@@ -31,11 +35,24 @@ def _performance(fit: Fit, sample: Sample, time: float) -> list[float]:
     return [harrell(sample, risk).estimate, np.nan if slope.status[0] else slope.coef[0]]
 
 
-def _optimism(fit: Fit, multipliers: Multipliers, time: float, numbers: range) -> tuple[Floats]:
+def _by_subject(sample: Sample) -> Sample:
+    """With counted rows written out, so that each copy is drawn on its own."""
+    if sample.counts is None or sample.units is not None:
+        return sample
+    rows, counts = copies_of(sample.counts, _MOST_COPIES)
+    weights = None if counts.max() == 1 else counts
+    return replace(sample.take(rows), weights=weights, positions=np.arange(len(rows)))
+
+
+def _optimism(
+    fit: Fit, sample: Sample, multipliers: Multipliers, time: float, numbers: range
+) -> tuple[Floats]:
     frame, rows = fit._rows("validate"), []
-    sample = frame.sample
+    # A subject drawn twice is still one subject, whom a refit's own folds must not divide.
+    units = renumbered(np.arange(len(sample))) if multipliers.units is None else multipliers.units
     for counts in multipliers.draw(numbers):
-        resample = replace(sample, weights=sample.case_weights * counts).subset(counts > 0)
+        weights = sample.case_weights * counts
+        resample = replace(sample, weights=weights, subject=units).subset(counts > 0)
         rows.append(np.full(2, np.nan))
         if resample.event.any() and (refit := fit._refit(frame.with_sample(resample))).converged:
             rows[-1] = np.subtract(
@@ -58,6 +75,31 @@ def validate(
     Each resample repeats the whole fit, with its tuning and selection. A corrected slope below 1
     means that predictions are too extreme.
 
+    Parameters
+    ----------
+    fit : regression fit
+        One that still has its training rows. Its clusters or subjects are resampled whole.
+    n_resamples : int, default 200
+        The number of bootstrap resamples.
+    seed : int, default 0
+        Fixes the resamples.
+    n_jobs : int, default -1
+        The number of threads; -1 is one for each core. The result does not depend on it.
+    progress : bool, optional
+        Whether to show a bar. By default, long work shows one in a terminal or notebook.
+
+    Returns
+    -------
+    DataFrame
+        Rows `concordance` and `slope`, with `apparent`, `optimism`, `corrected` and the
+        `n_resamples` that gave a value.
+
+    References
+    ----------
+    Harrell, Lee and Mark (1996). Statistics in Medicine 15, 361-387.
+
+    Examples
+    --------
     >>> import riskset as rs
     >>> fit = rs.coxph("Surv(time, status) ~ age + sex + ph.ecog", rs.datasets.load("lung"))
     >>> rs.validate(fit)[["apparent", "corrected"]].round(1)
@@ -67,15 +109,14 @@ def validate(
     """
     if not isinstance(fit, Fit):
         raise RisksetError("validate takes a regression fit, such as the result of rs.coxph.")
-    resampling, sample = (
-        Resampling(n_resamples, seed, n_jobs, progress),
-        fit._rows("validate").sample,
-    )
-    time = float(np.median(sample.time[sample.event]))
+    resampling = Resampling(n_resamples, seed, n_jobs, progress)
+    sample = _by_subject(fit._rows("validate").sample)
+    events = sample.take(sample.event)
+    time = float(quantiles(events.time, 0.5, events.counts))
     apparent = np.array(_performance(fit, sample, time))
     multipliers = Multipliers.of(sample, "bootstrap", seed)
     quiet = replace(fit, resampling=replace(fit.resampling, n_jobs=1, progress=False))
-    work = partial(_optimism, quiet, multipliers, time)
+    work = partial(_optimism, quiet, sample, multipliers, time)
     (optimism,) = resampling.replicate(work, fit._refit_seconds, len(sample), "bootstrap")
     require_few_failures(int(np.isnan(optimism[:, 0]).sum()), len(optimism), "bootstrap")
     table = pd.DataFrame(optimism, columns=["concordance", "slope"])

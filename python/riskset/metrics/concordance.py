@@ -5,13 +5,13 @@ event at that time. A pair tied on the prediction counts half. These are R survi
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from riskset import _core
-from riskset.arrays import Floats, Sample
+from riskset.arrays import Flags, Floats, Indices, Sample, renumbered
+from riskset.metrics.censoring import Censoring
 from riskset.metrics.score import Score
 
 # A matrix product may round equal rows differently by this much, and those are still ties.
@@ -35,29 +35,57 @@ def concordance(sample: Sample, risk: Floats) -> Concordance:
     `risk` is in the sample's order, and higher for those expected to fail sooner.
     """
     score = harrell(sample, risk)
-    return Concordance(score.estimate, score.se(sample.cluster))
+    return Concordance(score.estimate, score.se(sample.units, sample.counts))
 
 
 def harrell(sample: Sample, risk: Floats, rounding: float = ROUNDING) -> Score:
-    return _rank_score(sample, risk, np.ones(len(sample)), rounding)
+    if not len(risk) or np.isnan(risk).any():
+        return Score.undefined(len(sample))
+    return _from_counts(_pair_counts(sample, risk, np.ones(len(sample)), rounding), sample, risk)
 
 
-def uno(sample: Sample, risk: Floats, until: float = np.inf) -> Score:
-    """Events up to `until`, weighted by 1/G(t−)² within strata. For right-censored rows."""
-    weights, staying = sample.case_weights, np.empty(len(sample))
-    changes = [] if sample.strata is None else (np.flatnonzero(np.diff(sample.strata)) + 1).tolist()
-    for begin, end in pairwise([0, *changes, len(sample)]):
-        rows = slice(begin, end)
-        censoring = _core.metrics.Censoring(sample.time[rows], sample.event[rows], weights[rows])
-        staying[rows] = censoring.before_each_row()
-    return _rank_score(sample, risk, (sample.time <= until) / (staying * staying))
+def uno(
+    sample: Sample,
+    risk: Floats,
+    until: float = np.inf,
+    censoring: Censoring | None = None,
+    rows: Indices | slice = slice(None),
+) -> Score:
+    """Events up to `until`, with each pair weighted by 1/G(t−) of both its members.
+
+    For right-censored rows, which are those `rows` of the sample behind `censoring`. By default G
+    is the Kaplan-Meier curve of each stratum.
+    """
+    if not len(risk) or np.isnan(risk).any():
+        return Score.undefined(len(sample))
+    if censoring is None:
+        censoring = Censoring(sample, None if sample.strata is None else renumbered(sample.strata))
+    staying = censoring.before_each_row[rows]
+    as_event = (sample.time <= until) / staying
+    if censoring.groups is None or sample.strata is not None:
+        return _from_counts(_pair_counts(sample, risk, as_event / staying), sample, risk)
+    counts = np.zeros((2, len(sample)))
+    for group, (_, curve) in enumerate(censoring.curves):
+        # All events meet this group's survivors. The other groups' events enter just before their
+        # own times, so that they are nobody's survivors.
+        is_member = censoring.groups[rows] == group
+        chosen = np.flatnonzero(is_member | sample.event)
+        part = sample.take(chosen)
+        start = np.where(is_member[chosen], -np.inf, np.nextafter(part.time, -np.inf))
+        staying = curve.before(part.time)
+        time_weights = as_event[chosen] / np.where(staying > 0, staying, np.inf)
+        counts[:, chosen] += _pair_counts(replace(part, start=start), risk[chosen], time_weights)
+    return _from_counts(counts, sample, risk)
 
 
-def antolini(sample: Sample, blocks: Iterable[tuple[Floats, Floats]]) -> Score:
+def antolini(
+    sample: Sample, blocks: Iterable[tuple[Floats, Floats]], risk: Floats | None = None
+) -> Score:
     """Each pair is judged by the two survival curves at the earlier row's event time.
 
     For right-censored rows in one stratum. Each block holds K + 1 ascending times and the (n, K)
-    survival probabilities that hold from each of those times until the next.
+    survival probabilities that judge the events from each of those times until the next. `risk`
+    is equal for rows whose curves are equal.
     """
     weights, ones = sample.case_weights, np.ones(len(sample))
     counts = np.zeros((2, len(sample)))
@@ -66,23 +94,31 @@ def antolini(sample: Sample, blocks: Iterable[tuple[Floats, Floats]]) -> Score:
         counts += _core.metrics.count_curve_pairs(
             sample.time, sample.event, weights, ones, survival, bounds
         )
-    return _from_counts(counts, weights)
+    return _from_counts(counts, sample, risk)
 
 
-def ordered_antolini(sample: Sample, risk: Floats, since: float) -> Score:
-    """The same for curves that keep the order of `risk`, and are all 1 before the time `since`."""
-    is_early = (sample.time < since).astype(np.float64)
-    counts = _pair_counts(sample, risk, 1 - is_early)
-    counts += _pair_counts(sample, 0 * risk, is_early)
-    return _from_counts(counts, sample.case_weights)
+def ordered_antolini(sample: Sample, risk: Floats, is_early: Flags) -> Score:
+    """The same for curves that keep the order of `risk`, but are all 1 at the early events."""
+    counts = _pair_counts(sample, risk, (~is_early).astype(float))
+    counts += _pair_counts(sample, np.zeros(len(risk)), is_early.astype(float))
+    return _from_counts(counts, sample, risk)
 
 
-def _rank_score(
-    sample: Sample, risk: Floats, time_weights: Floats, rounding: float = ROUNDING
-) -> Score:
-    if not len(risk) or np.isnan(risk).any():
-        return Score.undefined(len(sample))
-    return _from_counts(_pair_counts(sample, risk, time_weights, rounding), sample.case_weights)
+def pooled(parts: Iterable[tuple[Indices, Score]], n: int, equally: bool) -> Score:
+    """The concordance of all the pairs within some parts of n rows, or the parts' plain mean."""
+    parts = [(rows, score) for rows, score in parts if score.total]
+    if not parts:
+        return Score.undefined(n)
+    weights = np.array([1.0 if equally else score.total for _, score in parts])
+    weights /= weights.sum()
+    estimate = float(weights @ [score.estimate for _, score in parts])
+    influence, share = np.zeros((2, n))
+    for weight, (rows, score) in zip(weights, parts, strict=True):
+        # A part's own influence is centred on its own estimate, which hides a lone event's.
+        gap = 0.0 if equally else score.estimate - estimate
+        influence[rows] = weight * (score.influence + gap * score.share)
+        share[rows] = weight * score.share
+    return Score(estimate, influence, share)
 
 
 def _pair_counts(
@@ -100,10 +136,16 @@ def _pair_counts(
     )
 
 
-def _from_counts(counts: Floats, weights: Floats) -> Score:
+def _from_counts(counts: Floats, sample: Sample, risk: Floats | None) -> Score:
+    weights = sample.case_weights
     counts *= weights
     twice_pairs, twice_excess = counts.sum(axis=1)
     if twice_pairs <= 1e-12 * weights.min() ** 2:  # none, but for rounding
         return Score.undefined(len(weights))
     somers = twice_excess / twice_pairs
-    return Score(float((1 + somers) / 2), (counts[1] - somers * counts[0]) / twice_pairs)
+    influence = (counts[1] - somers * counts[0]) / twice_pairs
+    # An event at either extreme of risk still ties with the other rows there.
+    low, high = (0, 0) if risk is None else (weights @ (risk == f(risk)) for f in (np.min, np.max))
+    bounds = low / weights.sum() / 2, 1 - high / weights.sum() / 2
+    share = counts[0] * (2 / twice_pairs)
+    return Score(float((1 + somers) / 2), influence, share, twice_pairs / 2, bounds)

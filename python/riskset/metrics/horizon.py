@@ -10,7 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from riskset import _core
-from riskset.arrays import Flags, Floats, Sample
+from riskset.arrays import Codes, Flags, Floats, Sample
+from riskset.metrics.censoring import Censoring
 from riskset.metrics.concordance import harrell
 from riskset.metrics.score import Score
 
@@ -18,16 +19,19 @@ from riskset.metrics.score import Score
 class Horizons:
     """A sample's outcomes with their censoring weights, ready to score many predictions."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Sample, groups: Codes | None = None) -> None:
+        """G is estimated within each of the `groups`."""
         self.sample = sample
         self.weights = sample.case_weights
         self._shares = self.weights / self.weights.sum()
-        self._censoring = _core.metrics.Censoring(sample.time, sample.event, self.weights)
-        self._as_case = sample.event / self._censoring.before_each_row()
+        self._censoring = Censoring(sample, groups)
+        self._as_case = sample.event / self._censoring.before_each_row
 
     def brier(self, time: float, survival: Floats) -> Score:
         cases, inverse = self._status(time)
-        return self._mean(inverse * np.square(~cases - survival), cases, time)
+        terms = inverse * np.square(~cases - survival)
+        extra = self._through_censoring(self.weights * terms, cases, time)
+        return self._average(terms, extra, inverse)
 
     def integrated_brier(self, times: Floats, survival: Floats) -> Score:
         """The trapezoid mean over ascending `times` of the Brier scores of (n, times) survival."""
@@ -36,17 +40,28 @@ class Horizons:
         # A row censored at t is still a control at t.
         time, event = self.sample.time, self.sample.event
         ended = np.where(event, times.searchsorted(time), times.searchsorted(time, "right"))
-        as_case, as_control, by_time = _core.metrics.sum_squared_errors(
-            survival, ended, self.weights, share, share * self._as_control(times)
-        )
-        as_case *= self._as_case
-        extra = self._censoring.influence(self.weights * as_case, times, by_time)
-        return self._average(as_case + as_control, extra)
+        terms, extra, inverse = np.empty((3, len(time)))
+        for rows, curve in self._censoring.curves:
+            weights, as_control = self.weights[rows], share * _inverse(curve.before(times))
+            case_terms, control_terms, by_time = _core.metrics.sum_squared_errors(
+                survival[rows], ended[rows], weights, share, as_control
+            )
+            case_terms *= self._as_case[rows]
+            terms[rows] = case_terms + control_terms
+            extra[rows] = curve.influence(weights * case_terms, times, by_time)
+            inverse[rows] = np.append(0, as_control.cumsum())[ended[rows]]
+        inverse += self._as_case * (1 - np.append(0, share.cumsum()))[ended]
+        return self._average(terms, extra, inverse)
 
-    def risk(self, time: float) -> Score:
-        """The share with an event by `time`. This is one minus the Kaplan-Meier estimate."""
+    def risk(self, time: float, among: Flags | None = None) -> Score:
+        """The share with an event by `time`. With one G, this is one minus Kaplan-Meier's curve."""
         cases, inverse = self._status(time)
-        return self._mean(inverse * cases, cases, time)
+        share = self.weights * (inverse if among is None else inverse * among)
+        if not share.any():
+            return Score.undefined(len(share))
+        share /= share.sum()
+        risk = min(float(share @ cases), 1.0)
+        return self._with_censoring(Score(risk, share * (cases - risk), share), cases, time)
 
     def auc(self, time: float, survival: Floats) -> Score:
         """The chance that a case has lower predicted survival than a control; ties count half."""
@@ -75,37 +90,41 @@ class Horizons:
             change = covariance @ (powers[:2] @ residual)
             coef += change / max(1.0, *abs(change))
             if max(abs(change)) < 1e-9:
-                score = Score(float(coef[1]), (covariance[1] @ powers[:2]) * residual)
+                influence = (covariance[1] @ powers[:2]) * residual
+                score = Score(float(coef[1]), influence, self._shares)
                 return self._with_censoring(score, cases, time)
         return Score.undefined(len(survival))
 
-    def _as_control(self, times: Floats) -> Floats:
-        staying = self._censoring.before(times)
-        return 1 / np.where(staying > 0, staying, np.inf)
-
     def _status(self, time: float) -> tuple[Flags, Floats]:
         """Who is a case, and each row's censoring weight."""
-        at, after = (self.sample.time.searchsorted(time, side) for side in ("left", "right"))
-        cases, inverse = self.sample.event.copy(), self._as_case.copy()
-        cases[after:] = False
-        inverse[at:][~cases[at:]] = self._as_control(np.array([time]))[0]
+        cases = self.sample.event & (self.sample.time <= time)
+        inverse = np.empty(len(cases))
+        for rows, curve in self._censoring.curves:
+            inverse[rows] = _inverse(curve.before(np.array([time])))[0]
+        inverse[: self.sample.time.searchsorted(time)] = 0
+        np.copyto(inverse, self._as_case, where=cases)
         return cases, inverse
 
     def _through_censoring(self, terms: Floats, cases: Flags, time: float) -> Floats:
         """What estimating G adds to each row's influence on the sum of the weighted `terms`."""
-        own = terms * cases
-        return self._censoring.influence(own, np.array([time]), np.array([terms.sum() - own.sum()]))
+        own, extra = terms * cases, np.empty(len(terms))
+        for rows, curve in self._censoring.curves:
+            controls = terms[rows].sum() - own[rows].sum()
+            extra[rows] = curve.influence(own[rows], np.array([time]), np.array([controls]))
+        return extra
 
-    def _mean(self, terms: Floats, cases: Flags, time: float) -> Score:
-        return self._average(terms, self._through_censoring(self.weights * terms, cases, time))
-
-    def _average(self, terms: Floats, through_censoring: Floats) -> Score:
+    def _average(self, terms: Floats, through_censoring: Floats, inverse: Floats) -> Score:
         mean = float(self._shares @ terms)
-        return Score(mean, self._shares * (terms - mean + through_censoring))
+        influence = self._shares * (terms - mean + through_censoring)
+        return Score(mean, influence, self._shares * inverse)
 
     def _with_censoring(self, score: Score, cases: Flags, time: float) -> Score:
         extra = self.weights * self._through_censoring(score.influence, cases, time)
-        return Score(score.estimate, score.influence + extra)
+        return replace(score, influence=score.influence + extra)
+
+
+def _inverse(staying: Floats) -> Floats:
+    return 1 / np.where(staying > 0, staying, np.inf)
 
 
 def trapezoid_weights(points: Floats) -> Floats:

@@ -1,6 +1,10 @@
-"""Predicted curves beside the outcomes of the same rows, and their overall scores."""
+"""Predicted curves beside the outcomes of the same rows, and their overall scores.
 
-from collections.abc import Callable, Iterator
+Every score reads the curves at `times` alone, so a fit scores exactly as its matrix of predictions
+does, and the work is near linear in the rows.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -9,9 +13,11 @@ import numpy as np
 
 from riskset.arrays import Floats, Sample
 from riskset.errors import RisksetError
-from riskset.inference.curves import Curves, blocks
+from riskset.inference.curves import Curves
+from riskset.metrics.censoring import Censoring
 from riskset.metrics.concordance import antolini, harrell, ordered_antolini, uno
-from riskset.metrics.horizon import Horizons
+from riskset.metrics.horizon import Horizons, trapezoid_weights
+from riskset.metrics.quantiles import quantiles
 from riskset.metrics.score import Score
 
 SCORES = {
@@ -22,9 +28,13 @@ SCORES = {
 }
 
 
-def default_times(time: Floats, count: int = 100) -> Floats:
+def default_times(time: Floats, count: int = 100, counts: Floats | None = None) -> Floats:
     """From the first time to the 90th percentile, past which few rows carry all the weight."""
-    return np.unique(np.linspace(time.min(), np.quantile(time, 0.9), count))
+    return np.unique(np.linspace(time.min(), quantiles(time, 0.9, counts), count))
+
+
+def outcomes_of(sample: Sample) -> Sample:
+    return replace(sample, x=sample.x[:, :0], offset=None, strata=None)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -34,11 +44,10 @@ class Predictions:
     times: Floats
     survival_at: Callable[[Floats], Floats]
     """Ascending times to an (n, times) matrix."""
-    risk: Callable[[], Floats]
-    ordered_from: float | None = None
-    """For curves that never cross: the time at which they leave 1."""
-    steps: Floats | None = None
-    """The only times at which the curves change, if they share them."""
+    order: Floats | None = None
+    """For curves that never cross: a risk score that gives their order."""
+    first_step: float = -np.inf
+    """The time at which such curves leave 1."""
 
     @classmethod
     def of(cls, curves: Curves, sample: Sample, times: Floats) -> Self:
@@ -50,54 +59,51 @@ class Predictions:
         if sample.start is not None and not curves.never_cross:
             raise RisksetError("Stratified start-stop fits cannot be scored; see .concordance.")
         return cls(
-            sample=replace(sample, x=sample.x[:, :0], strata=None),
+            sample=outcomes_of(sample),
             times=times,
             survival_at=lambda at: curves.survival(at[None], extend=True),
-            risk=lambda: curves.risk_score(times[-1]),
-            ordered_from=float(curves.knots()[0, 0]) if curves.never_cross else None,
+            order=curves.risk_score(times[-1]) if curves.never_cross else None,
+            first_step=float(curves.knots()[0, 0]) if curves.never_cross else -np.inf,
         )
 
     @cached_property
     def survival(self) -> Floats:
-        self._require_whole_follow_up()
         return self.survival_at(self.times)
 
     @cached_property
-    def horizons(self) -> Horizons:
-        self._require_whole_follow_up()
-        return Horizons(self.sample)
-
-    def _require_whole_follow_up(self) -> None:
-        if self.sample.start is not None:
-            raise RisksetError(
-                "Start-stop rows have no curve from time 0; only concordance applies."
-            )
-
-    @cached_property
-    def _risk(self) -> Floats:
-        return self.risk()
+    def risk(self) -> Floats:
+        """Higher for those expected to fail sooner: by the time lost, where curves may cross."""
+        if self.order is not None:
+            return self.order
+        if (self.survival[:, -1] == 1).all():  # curves that have not begun say nothing of order
+            return np.full(len(self.sample), np.nan)
+        widths = trapezoid_weights(np.append(min(self.times[0], 0), self.times))[1:]
+        # Unlike a BLAS product, einsum rounds equal rows equally.
+        return -np.einsum("nt,t->n", self.survival, widths + (not widths.any()))  # type: ignore[no-any-return]
 
     @cached_property
-    def _harrell(self) -> Score:
-        return harrell(self.sample, self._risk)
+    def harrell(self) -> Score:
+        return harrell(self.sample, self.risk)
 
-    def _blocks(self) -> Iterator[tuple[Floats, Floats]]:
-        steps = np.unique(self.sample.time[self.sample.event]) if self.steps is None else self.steps
-        edges = np.append(steps, np.inf)
-        for block in blocks(len(steps), len(self.sample) // 4):
-            yield edges[block.start : block.stop + 1], self.survival_at(steps[block])
+    def antolini(self) -> Score:
+        """An event is judged at the first of `times` that it does not pass, or else the last."""
+        sample, times = self.sample, self.times
+        edges = np.concatenate([[-np.inf], np.nextafter(times[:-1], np.inf), [np.inf]])
+        if self.order is None:
+            return antolini(sample, [(edges, self.survival)], self.risk)
+        is_early = sample.time < edges[times.searchsorted(self.first_step)]
+        if not (is_early & sample.event).any():
+            return self.harrell
+        return ordered_antolini(sample, self.order, is_early)
 
-    def score(self, name: str) -> Score:
+    def score(self, name: str, censoring: Callable[[], Censoring]) -> Score:
+        """`censoring` is called only for the scores that need it."""
         if name == "harrell":
-            return self._harrell
-        if name == "antolini" and self.ordered_from is not None:
-            if not self.sample.event[: np.searchsorted(self.sample.time, self.ordered_from)].any():
-                return self._harrell
-            return ordered_antolini(self.sample, self._risk, self.ordered_from)
+            return self.harrell
+        if name == "antolini":
+            return self.antolini()
         if self.sample.start is not None:
             return Score.undefined(len(self.sample))
         if name == "uno":
-            return uno(self.sample, self._risk, self.times[-1])
-        if name == "antolini":
-            return antolini(self.sample, self._blocks())
-        return self.horizons.integrated_brier(self.times, self.survival)
+            return uno(self.sample, self.risk, self.times[-1], censoring())
+        return Horizons(self.sample, censoring().groups).integrated_brier(self.times, self.survival)

@@ -8,7 +8,8 @@ import numpy as np
 from riskset._core import penalized
 from riskset.arrays import Floats, Indices
 from riskset.errors import RisksetError
-from riskset.inference.resampling import Resampling, is_cancelled
+from riskset.inference.folds import Folds
+from riskset.inference.resampling import Resampling, is_cancelled, resampling_units
 from riskset.models.penalized.problem import Problem
 
 _TOLERANCE = 2e-6
@@ -25,7 +26,7 @@ def _factor(problem: Problem) -> float:
 def default_lambdas(problem: Problem, alpha: float, count: int, ratio: float | None) -> Floats:
     largest = problem.null_scores().max(initial=0) / max(alpha, _SMALLEST_ALPHA) / _factor(problem)
     if ratio is None:
-        ratio = 1e-2 if len(problem.outcomes) < len(problem.status) else 1e-4
+        ratio = 1e-2 if round(problem.weights.sum()) < len(problem.status) else 1e-4
     return max(largest * (1 + 1e-9), 1e-10) * np.geomspace(1, ratio, count)
 
 
@@ -39,10 +40,10 @@ def solutions(
 
 
 def _fold_deviance(
-    problem: Problem, alpha: float, lambdas: Floats, folds: Indices, fold: int
+    problem: Problem, alpha: float, lambdas: Floats, folds: Folds, fold: int
 ) -> Floats:
     """What the fold adds to the training rows' deviance (Verweij and van Houwelingen 1993)."""
-    weights, deviance = problem.weights * (folds != fold), np.full(len(lambdas), np.nan)
+    weights, deviance = problem.weights - folds.held_out(fold), np.full(len(lambdas), np.nan)
     if not weights @ problem.outcomes.event:
         raise RisksetError("One fold holds all the events. Use folds=None for the path alone.")
     path = solutions(problem, alpha, lambdas, weights, _FOLD_TOLERANCE)
@@ -56,11 +57,13 @@ def _fold_deviance(
 
 
 def cross_validated_deviance(
-    problem: Problem, alpha: float, lambdas: Floats, folds: Indices, resampling: Resampling
+    problem: Problem, alpha: float, lambdas: Floats, dealt: Indices, resampling: Resampling
 ) -> tuple[Floats, Floats]:
     """The mean deviance per event at each lambda, and its standard error between folds."""
-    events = np.bincount(folds, problem.weights * problem.outcomes.event)
-    numbers = np.unique(folds).tolist()
+    sample, count = problem.outcomes, int(dealt.max()) + 1
+    folds = Folds.of(sample, resampling_units(sample), count, [resampling.seed])
+    events = np.bincount(folds.labels[0], folds.weights * sample.event[folds.rows])
+    numbers = np.unique(folds.labels).tolist()
     work = partial(_fold_deviance, problem, alpha, lambdas, folds)
     deviance = np.array(list(resampling.map(work, numbers, "folds")))
     events = events[numbers, None]

@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from riskset._core import cox, penalized
-from riskset.arrays import Floats, Indices
+from riskset.arrays import Floats, Indices, Sample
 from riskset.errors import RisksetError
 from riskset.inference.baseline import risk_sets
-from riskset.inference.folds import assign_folds
+from riskset.inference.folds import Folds
 from riskset.inference.quadratic import generalised_inverse
 from riskset.inference.resampling import Resampling, is_cancelled, resampling_units
 from riskset.models.cox.hazards import TIES
@@ -76,12 +76,12 @@ def _ridge_factors(problem: Problem, weights: Floats, grid: Floats) -> list[Floa
 
 
 def _held_out_predictors(
-    problem: Problem, lambda2s: Floats, lambda1s: Floats, folds: Indices, fold: int
+    problem: Problem, lambda2s: Floats, lambda1s: Floats, folds: Folds, fold: int
 ) -> Floats:
-    """(lambda2, lambda1, row): the fold's unscaled penalized predictors; NaN past a full model."""
-    held_out, free = folds == fold, problem.n_free
-    weights = problem.weights * ~held_out
-    result = np.full((*lambda1s.shape, np.count_nonzero(held_out)), np.nan)
+    """(lambda2, lambda1, piece): the unscaled penalized predictors; NaN past a full model."""
+    held_out, free = folds.rows[folds.labels[0] == fold], problem.n_free
+    weights = problem.weights - folds.held_out(fold)
+    result = np.full((*lambda1s.shape, len(held_out)), np.nan)
     if not weights @ problem.outcomes.event:
         return np.zeros_like(result)
     view = problem.solver_view()
@@ -101,12 +101,17 @@ def _held_out_predictors(
     return result
 
 
-def _calibration(problem: Problem, predictor: Floats) -> tuple[float, float]:
-    """The likelihood ratio and the slope of a held-out predictor, beside the unpenalized terms."""
+def _calibration(
+    problem: Problem, sample: Sample, rows: Indices, predictor: Floats
+) -> tuple[float, float]:
+    """The likelihood ratio and the slope of a held-out predictor, beside the unpenalized terms.
+
+    `sample` holds the folds' pieces, which come from these `rows` of the problem.
+    """
     if np.isnan(predictor).any():
         return -np.inf, 0.0
-    sample, x = problem.outcomes, np.vstack([problem.columns[: problem.n_free], predictor]).T
-    fit = cox.maximise(risk_sets(sample), TIES[problem.ties], x, sample.offset, problem.weights)
+    x = np.vstack([problem.columns[: problem.n_free, rows], predictor]).T
+    fit = cox.maximise(risk_sets(sample), TIES[problem.ties], x, sample.offset, sample.weights)
     if fit.status[-1] or fit.coef[-1] <= 0:
         return -np.inf, 0.0
     # The best of many candidates has a slope that is too high by about its standard error.
@@ -120,7 +125,7 @@ def by_cross_validation(
     """The pair whose held-out predictors fit best, with the scale that calibrates them."""
     sample, free = problem.outcomes, problem.n_free
     # The ridge fit starts to shrink hard where 2·lambda2 passes the information's eigenvalues.
-    rate, crowding = problem.events / problem.weights.sum(), len(problem.columns) / len(sample)
+    rate, crowding = np.array([problem.events, len(problem.columns)]) / problem.weights.sum()
     lambda2s = rate * np.geomspace(10 * max(crowding, 1), 0.05, 5)
     if lambda2 is not None:
         lambda2s = np.array([lambda2])
@@ -129,12 +134,14 @@ def by_cross_validation(
     lambda1s = np.outer(largest, _LAMBDA1_SHARES)
     if lambda1 is not None:
         lambda1s = np.full((len(lambda2s), 1), lambda1)
-    folds = assign_folds(sample.event, resampling_units(sample), _FOLDS, resampling.seed)
-    numbers, predictors = np.unique(folds).tolist(), np.empty((*lambda1s.shape, len(sample)))
+    folds = Folds.of(sample, resampling_units(sample), _FOLDS, [resampling.seed])
+    pieces = replace(sample.take(folds.rows), weights=folds.weights)
+    numbers, predictors = np.unique(folds.labels).tolist(), np.empty((*lambda1s.shape, len(pieces)))
     work = partial(_held_out_predictors, problem, lambda2s, lambda1s, folds)
     for fold, part in zip(numbers, resampling.map(work, numbers, "folds"), strict=True):
-        predictors[..., folds == fold] = part
-    results = np.array([[_calibration(problem, eta) for eta in row] for row in predictors])
+        predictors[..., folds.labels[0] == fold] = part
+    calibration = partial(_calibration, problem, pieces, folds.rows)
+    results = np.array([[calibration(eta) for eta in row] for row in predictors])
     i, j = np.unravel_index(results[..., 0].argmax(), lambda1s.shape)
     chosen = Penalties(
         lambda1=float(lambda1s[i, j]), lambda2=float(lambda2s[i]), scale=float(results[i, j, 1])

@@ -24,8 +24,7 @@ def calibration(table: pd.DataFrame, time: float, ax: Axes | None) -> Axes:
 
 
 def by_time(table: pd.DataFrame, what: str, ax: Axes | None) -> Axes:
-    ax, reach = style.axes(ax), 1.96 * table[f"{what}_se"]
-    limits = (table[what] - reach).clip(lower=0), (table[what] + reach).clip(upper=1)
+    ax, limits = style.axes(ax), (table[f"{what}_lower"], table[f"{what}_upper"])
     ax.fill_between(table.index, *limits, color=style.PALETTE[0], **style.SHADE)
     (own,) = ax.plot(table.index, table[what], marker="o" * (len(table) < 10), **style.line(0))
     chance = (

@@ -1,0 +1,81 @@
+"""The choice of censoring weights, and of how far in time they allow scoring."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from riskset.arrays import Floats, Indices
+from riskset.errors import RisksetError, warn
+from riskset.formula import RowOptions, model_frame
+from riskset.metrics.censoring import Censoring, covariates_of, linked_columns
+from riskset.metrics.predictions import Predictions
+from riskset.phrases import listed
+
+
+def named_covariates(
+    censoring: Any, formula: str, data: pd.DataFrame, rows: Indices
+) -> Floats | None:
+    """The columns that the argument `censoring` names for those rows, which are sorted by time."""
+    if censoring is None:
+        return None
+    if not isinstance(censoring, str):
+        raise RisksetError(f'censoring must be "km" or a formula like "~ year", not {censoring!r}.')
+    if censoring == "km":
+        return np.empty((len(rows), 0))
+    formula = f"{formula.partition('~')[0]} ~ {censoring.split('~', 1)[-1]}"
+    frame = model_frame(formula, data.reset_index(drop=True).take(rows), RowOptions())
+    if frame.n_dropped:
+        raise RisksetError(
+            f"censoring={censoring!r} has missing values in rows "
+            f"{listed(map(str, data.index[np.setdiff1d(rows, frame.index)]))}. Fill them in, or "
+            "leave those rows out."
+        )
+    return frame.sample.in_input_order(covariates_of(frame.sample))
+
+
+def warn_of_horizon(horizon: float) -> None:
+    warn(
+        f"Censoring depends on the covariates, and after time {horizon:g} some subjects have "
+        "nobody comparable under follow-up, so later weighted scores are NaN. Use earlier times."
+    )
+
+
+class Weighting(NamedTuple):
+    censoring: Censoring
+    horizon: float
+    """The last time that can be scored."""
+
+    @classmethod
+    def of(cls, predictions: Predictions, named: Floats | None, covariates: Floats) -> Self:
+        """Given the `named` columns, or else whatever the data show that censoring depends on.
+
+        Weights given the predictions are enough, unless a covariate predicts both censoring and,
+        beyond the predictions, the event. They are preferred, as a bare matrix gets the same ones.
+        """
+        sample, times = predictions.sample, predictions.times
+        if sample.start is not None:
+            return cls(Censoring(sample), np.inf)
+        if named is not None:
+            censoring = Censoring.given(sample, named)
+            return cls(censoring, censoring.horizon)
+        survival = predictions.survival_at(
+            np.unique(times[np.arange(1, 5) * (len(times) - 1) // 4])
+        )
+        censoring = Censoring.detected(sample, survival)
+        linked = covariates[:, linked_columns(sample, ~sample.event, covariates)]
+        by_covariates = Censoring.given(sample, linked)
+        log_cumhaz = np.log(-np.log(survival[:, -1:].clip(1e-9, 1 - 1e-9)))
+        if len(linked_columns(sample, sample.event, linked, adjusted_for=log_cumhaz)):
+            censoring = by_covariates
+        # Curves that have dropped to 0 are a kind of their own, however few they are.
+        ended = Censoring.detected(sample, (survival[:, -1:] < 1e-9).astype(float))
+        return cls(censoring, min(censoring.horizon, by_covariates.horizon, ended.horizon))
+
+    def notes(self) -> list[str]:
+        groups, notes = self.censoring.groups, []
+        if groups is not None:
+            notes.append(f"Censoring weights are from {groups.max() + 1} groups of like subjects.")
+        if self.horizon < self.censoring.sample.time[-1]:
+            notes.append(f"Follow-up of some kinds of subject ends at time {self.horizon:g}.")
+        return notes

@@ -1,0 +1,119 @@
+"""G(t | x), the chance of staying uncensored, whose inverse weights the rows that stay observed.
+
+G is a Kaplan-Meier curve within each group of rows that are alike in their risk of censoring. One
+group gives the usual marginal weights. Rows are right-censored and sorted by time.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from riskset._core import cox, metrics
+from riskset.arrays import Codes, Flags, Floats, Indices, Sample, renumbered
+from riskset.metrics.quantiles import quantile_groups
+from riskset.metrics.score import Units
+
+# A covariate counts as linked to censoring at this level, after Bonferroni's correction.
+_LEVEL = 0.01
+_MOST_COVARIATES = 10
+_MOST_GROUPS = 20
+# Once nobody comparable is followed for this share of the subjects, nothing is scored. It bounds
+# the bias of a Brier score, and lets scoring go on past a group that has all but died out.
+_MOST_UNREPRESENTED = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Censoring:
+    sample: Sample
+    groups: Codes | None = None
+    """Numbered from 0."""
+
+    @classmethod
+    def given(cls, sample: Sample, x: Floats) -> Self:
+        """Grouped by the linear predictor of a Cox model for censoring on the columns of `x`."""
+        if not x.shape[1] or sample.event.all():
+            return cls(sample)
+        predictor = _cox_predictor(sample, ~sample.event, x)
+        # With n^(1/3) groups, the bias left within them falls faster than the standard error.
+        subjects = len(sample) if sample.counts is None else sample.counts.sum()
+        count = int(np.clip(np.cbrt(subjects), 2, _MOST_GROUPS))
+        values, groups = np.unique(predictor.round(10), return_inverse=True)
+        if len(values) > 2 * count:
+            groups = quantile_groups(values[groups], count, sample.counts)
+        return cls(sample, renumbered(groups))
+
+    @classmethod
+    def detected(cls, sample: Sample, x: Floats) -> Self:
+        """Given those columns of `x` on which the data show that censoring depends."""
+        return cls.given(sample, x[:, linked_columns(sample, ~sample.event, x)])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"sample": self.sample, "groups": self.groups}
+
+    @cached_property
+    def curves(self) -> list[tuple[Indices | slice, metrics.Censoring]]:
+        """Each group's rows and its G."""
+        time, event, weights = self.sample.time, self.sample.event, self.sample.case_weights
+        members: list[Indices | slice] = [slice(None)]
+        if self.groups is not None:
+            members = [np.flatnonzero(self.groups == g) for g in range(self.groups.max() + 1)]
+        return [(i, metrics.Censoring(time[i], event[i], weights[i])) for i in members]
+
+    @cached_property
+    def before_each_row(self) -> Floats:
+        staying = np.empty(len(self.sample))
+        for rows, curve in self.curves:
+            staying[rows] = curve.before_each_row()
+        return staying
+
+    @cached_property
+    def horizon(self) -> float:
+        """The last time at which the subjects still have someone comparable under follow-up."""
+        if self.groups is None:
+            return np.inf
+        sample, weights = self.sample, self.sample.case_weights
+        ends = np.array([sample.time[rows][-1] for rows, _ in self.curves])
+        # The weighted events account for all of a group but its survivors at its last time.
+        survivors = np.bincount(self.groups, weights * (1 - sample.event / self.before_each_row))
+        order = np.argsort(ends)
+        is_past = np.cumsum(survivors[order]) > _MOST_UNREPRESENTED * weights.sum()
+        return float(ends[order][is_past].min(initial=np.inf))
+
+
+def _cox_predictor(sample: Sample, outcome: Flags, x: Floats) -> Floats:
+    x = np.ascontiguousarray(x - x.mean(axis=0))
+    sets = cox.RiskSets(sample.time, outcome)
+    return x @ cox.maximise(sets, cox.Ties.breslow, x, None, sample.weights).coef
+
+
+def linked_columns(
+    sample: Sample, outcome: Flags, x: Floats, adjusted_for: Floats | None = None
+) -> Indices:
+    """The columns of `x` that predict the hazard of `outcome`, by robust score tests."""
+    if not x.shape[1] or not outcome.any():
+        return np.empty(0, np.intp)
+    eta = np.zeros(len(x))
+    if adjusted_for is not None:
+        eta = _cox_predictor(sample, outcome, adjusted_for)
+    sets, units = cox.RiskSets(sample.time, outcome), Units.of(sample)
+    residuals = cox.Likelihood(sets, cox.Ties.breslow, eta, sample.weights).gradient()
+    weights = sample.case_weights
+    centred = x - x[0]  # which makes a constant column exactly 0
+    centred -= weights @ centred / weights.sum()
+    if units.codes is None:
+        variances = np.einsum("np,np,n->p", centred, centred, residuals**2 / units.copies)
+    else:
+        variances = np.array([units.variance(column * residuals) for column in centred.T])
+    z = np.abs(residuals @ centred) / np.sqrt(np.maximum(variances, 1e-300))
+    strongest = np.argsort(-z)[:_MOST_COVARIATES]
+    return strongest.compress(z[strongest] > -ndtri(_LEVEL / 2 / len(z)))
+
+
+def covariates_of(sample: Sample) -> Floats:
+    """The design's columns, with an indicator for each stratum unless there are many."""
+    if sample.strata is None or len(levels := np.unique(sample.strata)) > _MOST_GROUPS:
+        return sample.x
+    return np.column_stack([sample.x, sample.strata[:, None] == levels])
