@@ -43,7 +43,8 @@ def test_cross_validate(options):
 
 
 @pytest.mark.parametrize(
-    "fitter", [partial(rs.coxnet, rule="1se"), partial(rs.adaptive_coxnet, tune="cv", n_resamples=5)]
+    "fitter",
+    [partial(rs.coxnet, rule="1se"), partial(rs.adaptive_coxnet, tune="cv", n_resamples=5)],
 )
 def test_tuning(fitter):
     counted = fitter(FORMULA, DATA, ties="breslow", **COUNTS)
@@ -60,6 +61,14 @@ def test_validate(fitter):
     validate = partial(rs.validate, n_resamples=10)
     counted, expanded = fitter(FORMULA, DATA, **COUNTS), fitter(FORMULA, EXPANDED)
     assert_same(validate(counted).values, validate(expanded), 1e-5)
+
+
+def test_counts_and_a_subset_that_are_bound_to_the_fitter():
+    def table(data, **bound):
+        return rs.cross_validate({"cox": (partial(COX, **bound), FORMULA)}, data).table.values
+
+    counted = table(DATA.assign(id=DATA.index), id="id", subset="age > 45", **COUNTS)
+    assert_same(counted, table(EXPANDED.query("age > 45")), 1e-6)
 
 
 def test_huge_counts_come_in_batches():

@@ -64,7 +64,7 @@ def test_no_events_yet_give_the_exact_binomial_limit():
 
 
 def test_a_perfect_order_of_few_events_is_not_certain():
-    data = pd.DataFrame({"time": np.arange(1.0, 101), "event": np.arange(100) < 5})
+    data = pd.DataFrame({"time": [1, 2, 3, 4, 5] + [60] * 95, "event": np.arange(100) < 5})
     row = rs.evaluate(np.linspace(0.1, 0.9, 100)[:, None], data, [50]).table.loc["harrell"]
     assert row["estimate"] == 1
     assert row["lower"] == pytest.approx(0.05 ** (1 / 5), abs=0.03)

@@ -38,7 +38,7 @@ class _Model(NamedTuple):
     def read(cls, model: Any, data: pd.DataFrame, given: dict[str, Any], hidden: set[Any]) -> Self:
         fitter, formula = model
         bound = fitter.keywords if isinstance(fitter, partial) else {}
-        options = {key: bound[key] for key in given if bound.get(key) is not None}
+        options = {key: bound[key] for key in (*given, "subset") if bound.get(key) is not None}
         options |= {key: value for key, value in given.items() if value is not None}
         named = {column for side in parse(formula) for column in side.columns()}
         named |= {value for value in options.values() if isinstance(value, str)}
@@ -83,6 +83,10 @@ def _common_outcomes(samples: list[Sample], groups: Codes | None, is_weighted: b
     sample = outcomes_of(samples[0])
     if any((s.time != sample.time).any() or (s.event != sample.event).any() for s in samples):
         raise RisksetError("The models' outcomes differ. Give them the same Surv().")
+    # Other weights that are bound to the fitters are theirs alone, but counts describe the data.
+    is_weighted |= all(
+        s.counts is not None and np.array_equal(s.counts, sample.case_weights) for s in samples
+    )
     clusters = [s.cluster for s in samples if s.cluster is not None] if groups is None else [groups]
     # A subject with one row is no more than that row, whose copies may part.
     subjects = [s.subject for s in samples if s.subject is not None]
@@ -138,7 +142,8 @@ def cross_validate(
     ----------
     models : dict
         `{name: (fitter, formula)}`. Each fitter runs afresh in each fold. Give it options with
-        `functools.partial`; an `id` or `cluster` given in that way also shapes the folds.
+        `functools.partial`; an `id`, `cluster`, `subset` or counts given in that way also shape
+        the folds.
     data : table
         The rows.
     folds : int, str or array_like, default 5
@@ -231,7 +236,9 @@ def cross_validate(
     held_out = HeldOut.of(weighting, points)
     counts = pieces.weights if len(rows) > len(common) else None
     candidates = [model.candidate(common[pieces.rows], counts) for model in read.values()]
-    by_split = [(split, np.unique(split), held_out.is_thin(split)) for split in splits]
+    by_split = [
+        (split, np.flatnonzero(np.bincount(split)), held_out.is_thin(split)) for split in splits
+    ]
     parts = [(split == fold, is_thin) for split, numbers, is_thin in by_split for fold in numbers]
     tasks = [(candidate, *part) for candidate in candidates for part in parts]
     results = iter(list(resampling.map(held_out.score_fold, tasks, "folds")))

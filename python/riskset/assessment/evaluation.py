@@ -143,7 +143,7 @@ class Evaluation(Page):
             risk, units = Horizons(part).risk(time), Units.of(part)
         else:
             risk, units = self._horizons.risk(time, chosen), Units.of(sample)
-        if np.isinf(risk.small_sample(units)[1]) and 0 < risk.estimate < 1:
+        if np.isinf(risk.margin(units).df) and 0 < risk.estimate < 1:
             survival, se = np.array([[1 - risk.estimate], [risk.se(*units)]])
             limits = share_limits(survival, se, 1.0, Z)
             return risk.estimate, 1 - limits.upper[0], 1 - limits.lower[0]

@@ -97,17 +97,20 @@ class HeldOut:
 
     def is_thin(self, split: Indices) -> bool:
         """Whether some fold has too few independent units with an event to be scored alone."""
-        units = Units.of(self.sample)
-        events = units.copies * (units.totals(self.sample.event.astype(float)) > 0)
-        sizes = units.totals(np.ones(len(split)))
-        folds = (units.totals(renumbered(split).astype(float)) / sizes).astype(np.intp)
-        return bool(np.bincount(folds, events).min() < _FEWEST_EVENTS)
+        sample, folds = self.sample, renumbered(split)
+        events = np.flatnonzero(sample.event)
+        if sample.units is not None:
+            events = events[np.unique(sample.units[events], return_index=True)[1]]
+        counts = None if sample.counts is None else sample.counts[events]
+        return bool(np.bincount(folds[events], counts, folds.max() + 1).min() < _FEWEST_EVENTS)
 
     def score_fold(self, task: tuple[Candidate, Flags, bool]) -> FoldResult:
         candidate, is_held_out, is_thin = task
         sample, times, rows = self.sample, self.times, np.flatnonzero(is_held_out)
-        fit = candidate.fit(np.sort(sample.positions[~is_held_out]))
-        needed = np.union1d(rows, self.compared)
+        fit = candidate.fit(np.flatnonzero(~sample.in_input_order(is_held_out)))
+        is_needed = is_held_out.copy()
+        is_needed[self.compared] = True
+        needed = np.flatnonzero(is_needed)
         covariates = fit.design.covariates(candidate.data.take(sample.positions[needed])).covariates
 
         def predict(rows: Indices, strides: Floats | float) -> Predictions:

@@ -93,7 +93,7 @@ def linked_columns(
     sample: Sample, outcome: Flags, x: Floats, adjusted_for: Floats | None = None
 ) -> Indices:
     """The columns of `x` that predict the hazard of `outcome`, by robust score tests."""
-    if not x.shape[1] or not outcome.any():
+    if not x.any() or not outcome.any():
         return np.empty(0, np.intp)
     eta = np.zeros(len(x))
     if adjusted_for is not None:
@@ -104,7 +104,7 @@ def linked_columns(
     centred = x - x[0]  # which makes a constant column exactly 0
     centred -= weights @ centred / weights.sum()
     if units.codes is None:
-        variances = np.einsum("np,np,n->p", centred, centred, residuals**2 / units.copies)
+        variances = np.einsum("np,np,n->p", centred, centred, residuals * units.each(residuals))
     else:
         variances = np.array([units.variance(column * residuals) for column in centred.T])
     z = np.abs(residuals @ centred) / np.sqrt(np.maximum(variances, 1e-300))

@@ -27,22 +27,24 @@ class Units(NamedTuple):
         return cls(sample.units, sample.counts)
 
     @property
-    def copies(self) -> Floats | float:
+    def copies(self) -> Floats | None:
         """How many identical units each unit stands for."""
-        if self.counts is None:
-            return 1.0
-        if self.codes is None:
+        if self.counts is None or self.codes is None:
             return self.counts
         return np.bincount(self.codes, self.counts) / np.bincount(self.codes)
 
-    def totals(self, values: Floats) -> Floats:
-        """The sum of the rows' `values` in each unit, over all its copies."""
+    def each(self, values: Floats) -> Floats:
+        """The sum of the rows' `values` in one copy of each unit."""
+        values = values if self.counts is None else values / self.counts
         return values if self.codes is None else np.bincount(self.codes, values).astype(float)
 
+    def dot(self, first: Floats, second: Floats) -> float:
+        """The sum of products over every copy of every unit."""
+        return float(first @ (second if (copies := self.copies) is None else copies * second))
+
     def variance(self, influence: Floats) -> float:
-        """Each of a unit's c copies has 1/c of its influence, so together they add total² / c."""
-        totals = self.totals(influence)
-        return float(totals @ (totals if self.counts is None else totals / self.copies))
+        each = self.each(influence)
+        return self.dot(each, each)
 
 
 class Margin(NamedTuple):
@@ -93,35 +95,29 @@ class Score:
             return np.nan
         return float(np.sqrt(Units(cluster, counts).variance(self.influence)))
 
-    def small_sample(self, units: Units) -> tuple[float, float]:
-        """The variance corrected for leverage, and its degrees of freedom.
+    def margin(self, units: Units, more_variance: float = 0.0) -> Margin:
+        """With `more_variance` from a source other than the rows' influence.
 
-        These are Bell and McCaffrey's (2002) for a mean, with each row's variance taken as
-        proportional to its squared share. Where units are ample the variance is the plain one,
-        and the degrees of freedom are infinite.
+        Where units are few, the variance and its degrees of freedom are Bell and McCaffrey's (2002)
+        for a mean, with each row's variance taken as proportional to its squared share.
         """
         variance = self.se(*units) ** 2
         if np.isnan(variance):
-            return np.nan, np.nan
-        copies = units.copies
-        spread = units.totals(self.share**2 / (1 if units.counts is None else units.counts))
-        leverage = np.minimum(spread / spread.sum() / copies, 1 - 1e-9)
-        squares = np.square(units.totals(self.influence) / copies)
-        cross = leverage**2 / (1 - leverage)
-        df = 1 / (np.sum(copies * (leverage**2 - cross**2)) + np.sum(copies * cross) ** 2)
-        # A few units may also hold most of the influence, as rare carriers or events do.
-        if df >= AMPLE_UNITS and 3 * variance**2 >= AMPLE_UNITS * np.sum(copies * squares**2):
-            return variance, np.inf
-        return float(np.sum(copies * squares / (1 - leverage))), max(float(df), 1.0)
-
-    def margin(self, units: Units, more_variance: float = 0.0) -> Margin:
-        """With `more_variance` from a source other than the rows' influence."""
-        variance, df = self.small_sample(units)
-        variance, skew = variance + more_variance, 0.0
-        if np.isfinite(df) and variance > 0:
-            each = units.totals(self.influence) / units.copies
-            skew = float(np.sum(units.copies * each * each * each)) / variance
-        return Margin(float(np.sqrt(variance)), df, skew)
+            return Margin(np.nan, np.nan, np.nan)
+        rows, each = Units(None, units.counts), units.each(self.influence)
+        squares, total = each * each, rows.variance(self.share)
+        spread = units.each(self.share * rows.each(self.share))
+        # A few units may hold most of the shares, or of the influence, as rare carriers do.
+        if total**2 >= AMPLE_UNITS * units.dot(spread, spread) and (
+            3 * variance**2 >= AMPLE_UNITS * units.dot(squares, squares)
+        ):
+            return Margin(float(np.sqrt(variance + more_variance)), np.inf, 0.0)
+        leverage = np.minimum(spread / total, 1 - 1e-6)
+        odds = leverage / (1 - leverage)
+        cross = units.dot(leverage, odds) ** 2 - units.dot(leverage**2, odds**2)
+        df = max(1 / (units.dot(leverage, leverage) + cross), 1.0)
+        variance = units.dot(squares, 1 + odds) + more_variance
+        return Margin(float(np.sqrt(variance)), df, units.dot(squares, each) / (variance or 1.0))
 
     def limits(self, units: Units) -> tuple[float, float]:
         """95% limits for a score between 0 and 1."""
@@ -131,9 +127,10 @@ class Score:
         # Among m subjects, a kind with a share of 1 − 0.05^(1/m) is missed in 5% of samples. This
         # is the rule of three, and that kind may score anything within the bounds. For 1/m, the
         # sum of squared shares suits a mean with unequal weights, and a typical share suits pairs.
-        each = self.share if units.counts is None else self.share / units.counts
-        squares = self.share * each
-        unseen = 1 - 0.05 ** min(squares.sum(), squares @ each / squares.sum())
+        rows = Units(None, units.counts)
+        each = rows.each(self.share)
+        squares = rows.dot(each, each)
+        unseen = 1 - 0.05 ** min(squares, rows.dot(each * each, each) / squares)
         below = max(below, unseen * (self.estimate - self.bounds[0]))
         above = max(above, unseen * (self.bounds[1] - self.estimate))
         lower, upper = np.clip([self.estimate - below, self.estimate + above], 0, 1).tolist()
