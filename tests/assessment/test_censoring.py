@@ -47,9 +47,10 @@ def test_no_score_past_the_last_entrants_follow_up():
     assert 1.9 < rs.cross_validate(models, data).predictions["cox"].columns[-1] <= 2
     result = rs.evaluate(fit, data, [1, 4])
     with pytest.warns(rs.RisksetWarning, match="nobody comparable"):
-        assert result.by_time["brier"].isna().tolist() == [False, True]
-        assert result.table["estimate"].isna().tolist() == [False, True, False, True]
-        assert result.calibration(4)["observed"].isna().all()
+        by_time, scores, groups = result.by_time, result.table, result.calibration(4)
+    assert by_time["brier"].isna().tolist() == [False, True]
+    assert scores["estimate"].isna().tolist() == [False, True, False, True]
+    assert groups["observed"].isna().all()
     with pytest.warns(rs.RisksetWarning, match="nobody comparable"):
         table = rs.cross_validate(models, data, times=[1, 4]).table
     assert table[["uno", "integrated_brier"]].isna().all(axis=None)

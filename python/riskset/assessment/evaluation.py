@@ -137,8 +137,11 @@ class Evaluation(Page):
         """The risk among the chosen rows, and its limits."""
         sample = self._horizons.sample
         part = sample.subset(chosen)
-        if time > self._weighting.horizon or (time > part.time[-1] and not part.event[-1]):
+        if time > self._weighting.horizon:
             return np.nan, np.nan, np.nan
+        if time > part.time[-1] and not part.event[-1]:
+            # The group's follow-up has ended, and its risk can only have risen since.
+            return np.nan, self._observed(part.time[-1], chosen)[1], 1.0
         if self._weighting.censoring.groups is None:
             risk, units = Horizons(part).risk(time), Units.of(part)
         else:

@@ -125,12 +125,11 @@ class Score:
         if np.isnan(below):
             return np.nan, np.nan
         # Among m subjects, a kind with a share of 1 − 0.05^(1/m) is missed in 5% of samples. This
-        # is the rule of three, and that kind may score anything within the bounds. For 1/m, the
-        # sum of squared shares suits a mean with unequal weights, and a typical share suits pairs.
+        # is the rule of three, and that kind may score anything within the bounds. Unequal shares
+        # stand in for 1/m by their mean, weighted as they weigh in the variance.
         rows = Units(None, units.counts)
         each = rows.each(self.share)
-        squares = rows.dot(each, each)
-        unseen = 1 - 0.05 ** min(squares, rows.dot(each * each, each) / squares)
+        unseen = 1 - 0.05 ** (rows.dot(each * each, each) / rows.dot(each, each))
         below = max(below, unseen * (self.estimate - self.bounds[0]))
         above = max(above, unseen * (self.bounds[1] - self.estimate))
         lower, upper = np.clip([self.estimate - below, self.estimate + above], 0, 1).tolist()
