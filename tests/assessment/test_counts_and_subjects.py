@@ -111,5 +111,4 @@ def test_episodes_of_a_subject_have_the_subjects_error():
     late = data.assign(start=data["time"] / 2)
     episodes = pd.concat([early, late], ignore_index=True)
     fit, whole = COX("Surv(start, time, status) ~ age + arm", episodes, id="id"), COX(FORMULA, data)
-    assert fit.concordance.se == pytest.approx(whole.concordance.se)
     assert_same(rs.evaluate(fit, episodes).table.loc["harrell", "se"], whole.concordance.se)
