@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import riskset as rs
+from riskset.formula.text import in_order
 from tests.fitters import (
     FITTERS,
     FORMULA,
@@ -45,7 +46,7 @@ def test_shuffling_rows(fitter, seed):
 )
 def test_renaming_levels(fitter, seed, names):
     def renamed(data):
-        return data.assign(arm=data["arm"].map(dict(zip("abc", sorted(names), strict=True))))
+        return data.assign(arm=data["arm"].map(dict(zip("abc", in_order(names), strict=True))))
 
     data = patients(seed=seed)
     found = numbers(fitter(FORMULA, renamed(data)), renamed(patients(5, 1)))

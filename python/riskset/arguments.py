@@ -62,12 +62,25 @@ def check_numbers(name: str, values: ArrayLike) -> Floats:
     return numbers.astype(np.float64)
 
 
-def check_times(times: ArrayLike) -> Floats:
+def check_times(times: ArrayLike, name: str = "times") -> Floats:
     """Times on the fit's scale; durations count in days, as they do in a formula."""
     listed = times if pd.api.types.is_list_like(times) else [times]
     if pd.api.types.infer_dtype(listed) in ("timedelta", "timedelta64"):
         times = pd.to_timedelta(np.asarray(listed)) / pd.Timedelta(days=1)
-    return check_numbers("times", times)
+    return check_numbers(name, times)
+
+
+def check_starts(start: ArrayLike, count: int) -> Floats:
+    """One time for each of `count` curves, NaN where it is missing."""
+    if np.ndim(start) == 0:
+        return np.repeat(check_times(start, "start"), count)
+    given = pd.Series(np.asarray(start)) if np.ndim(start) == 1 else pd.Series()
+    if len(given) != count:
+        raise RisksetError(f"start must be one time, or one for each of the {count:,} curves.")
+    starts, known = np.full(count, np.nan), given.notna().to_numpy()
+    if known.any():
+        starts[known] = check_times(given[known].infer_objects(), "start")
+    return starts
 
 
 def check_result_size(rows: int, columns: int) -> None:

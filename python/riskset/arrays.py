@@ -19,6 +19,11 @@ def renumbered(numbers: Codes | Indices) -> Codes:
     return (np.cumsum(np.bincount(numbers) > 0, dtype=np.int32) - 1)[numbers]
 
 
+def pick_columns(x: Floats, columns: Indices) -> Floats:
+    """Ascending `columns` of x, row-major, with no copy when they are all of them."""
+    return x if len(columns) == x.shape[1] else x.take(columns, axis=1)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Covariates:
     """What a model needs to know about a subject in order to predict. All of it is finite."""
@@ -28,6 +33,8 @@ class Covariates:
     offset: Floats | None = None
     strata: Codes | None = None
     """Positions in the design's stratum labels."""
+    survived: Floats | None = None
+    """The time to which each subject is known to have survived, from which its curve starts."""
 
     def __len__(self) -> int:
         return len(self.x)
@@ -36,7 +43,7 @@ class Covariates:
     def stratum_codes(self) -> Codes:
         return np.zeros(len(self), np.int32) if self.strata is None else self.strata
 
-    def take(self, rows: Indices | Flags | slice) -> Self:
+    def take(self, rows: Indices | Codes | Flags | slice) -> Self:
         """The chosen rows. A `Sample` stays sorted only if `rows` ascends."""
         by_row = {name: part for name, part in vars(self).items() if isinstance(part, np.ndarray)}
         return replace(self, **{name: part[rows] for name, part in by_row.items()})

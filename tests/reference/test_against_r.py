@@ -58,7 +58,7 @@ def weighted(column):
 
 @cache
 def cox_fit(data, formula, weights, ties):
-    return rs.coxph(formula, table(data), **weighted(weights), ties=ties)
+    return rs.coxph(formula, table(data), **weighted(weights), ties=ties, small_sample=False)
 
 
 each_cox_case = pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_cox_curves(data, formula, weights, ties, r):
 
 @pytest.mark.parametrize(("data", "formula", "weights", "r"), cases("curve_cases.tsv", R["curves"]))
 def test_curves_by_group(data, formula, weights, r):
-    fit = rs.survfit(formula, table(data), **weighted(weights))
+    fit = rs.survfit(formula, table(data), **weighted(weights), small_sample=False)
     life = fit.summary(r["times"]).table
     if "strata" not in formula:
         assert list(fit.groups) == (r["groups"] or ["all"])
@@ -129,7 +129,7 @@ def test_curves_by_group(data, formula, weights, r):
     kept, known = 1 if weights == "fraction" or "cluster" in formula else 2, ~np.isnan(means[:, 0])
     check("rmst", means[known, :kept], np.array(r["rmst"])[known, :kept])
     for expected in filter(None, r["tests"] or []):
-        test = rs.survdiff(formula, table(data), rho=expected["rho"])
+        test = rs.survdiff(formula, table(data), rho=expected["rho"], small_sample=False)
         check("test", [test.chisq, test.p], [expected["chisq"], expected["p"]])
         check("counts", test.table[["observed", "expected"]], expected["counts"])
     return None

@@ -7,7 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from riskset.arrays import Covariates, Floats, Indices
+from riskset.inference.conditional import given_survival
 from riskset.inference.curves import ScaledCurves, blocks
+from riskset.inference.draws import normal_draws
 from riskset.inference.noise import Noise
 from riskset.inference.resampling import Resampling
 from riskset.inference.spread import Spread, require_replication
@@ -15,11 +17,19 @@ from riskset.inference.spread import Spread, require_replication
 
 @dataclass(frozen=True)
 class _Linearised:
-    """δΛ[i, t] = risk[i] · δΛ0[steps[i, t]] + Σ scale[i, t] · direction[i]·δθ, over `terms`."""
+    """δΛ[i, t] = risk[i] · δΛ0[steps[i, t]] + Σ scale[i, t] · direction[i]·δθ, over `terms`.
+
+    Where curves start late, the baseline's error at the step `since[i]` is taken away.
+    """
 
     risk: Floats
     steps: Indices
+    since: Indices | None
     terms: list[tuple[Floats, Floats]]
+
+
+def _rise(by_step: Floats, steps: Indices, since: Indices | None) -> Floats:
+    return by_step[steps] if since is None else by_step[steps] - by_step[since]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -46,11 +56,27 @@ class AsymptoticSpread(Spread):
     def _linearise(self, rows: Covariates, times: Floats) -> _Linearised:
         require_replication(rows, self.noise.lone_strata, "Fit without cluster() for such curves.")
         curves = self.curves(rows)
-        steps = curves.steps(times)
-        terms = [(curves.risk[:, None] * curves.baseline.cumhaz[steps], self.risk_gradient(rows))]
+        steps, since, risk = curves.steps(times), None, curves.risk[:, None]
+        if rows.survived is not None:
+            since = curves.steps(rows.survived[:, None])
+            steps = np.maximum(steps, since)
+        terms = [(risk * _rise(curves.baseline.cumhaz, steps, since), self.risk_gradient(rows))]
         if self.speed_gradient is not None and self.rates is not None:
-            terms.append((curves.risk[:, None] * self.rates[steps], self.speed_gradient(rows)))
-        return _Linearised(curves.risk, steps, terms)
+            terms.append((risk * _rise(self.rates, steps, since), self.speed_gradient(rows)))
+        return _Linearised(curves.risk, steps, since, terms)
+
+    def _baseline_variance(self, at: _Linearised) -> Floats:
+        if at.since is None:
+            return self.noise.baseline_variance[at.steps]
+        variance = np.empty(at.steps.shape)
+        for step in np.unique(at.since).tolist():
+            rows, later = at.since[:, 0] == step, 1.0 * (np.arange(len(self.jump_slopes)) >= step)
+            variance[rows] = self.noise.weighted_variance(later)[at.steps[rows]]
+        return variance
+
+    @property
+    def size(self) -> int:
+        return max(self.noise.size, len(self.jump_slopes))
 
     def variance(self, rows: Covariates, times: Floats) -> Floats:
         noise, result = self.noise, np.empty((len(rows), times.shape[1]))
@@ -58,25 +84,27 @@ class AsymptoticSpread(Spread):
         for block in blocks(len(rows), times.shape[1] * width):
             at = self._linearise(rows.take(block), times if len(times) == 1 else times[block])
             risk = at.risk[:, None]
-            gradient = -risk[..., None] * self._slopes[at.steps]
+            gradient = -risk[..., None] * _rise(self._slopes, at.steps, at.since)
             for scale, direction in at.terms:
                 gradient += scale[..., None] * direction[:, None, :]
             partner = np.tensordot(gradient, noise.covariance, 1)
             if noise.cross_covariance is not None:
-                partner += 2 * risk[..., None] * noise.cross_covariance[at.steps]
-            result[block] = risk**2 * noise.baseline_variance[at.steps]
+                partner += 2 * risk[..., None] * _rise(noise.cross_covariance, at.steps, at.since)
+            result[block] = risk**2 * self._baseline_variance(at)
             result[block] += np.einsum("itq,itq->it", partner, gradient)
         return np.maximum(result, 0)
 
     def deviations(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
         at = self._linearise(rows, times)
-        generator, draws = np.random.default_rng(self.resampling.seed), self.resampling.n_resamples
+        seed, draws = self.resampling.seed, self.resampling.n_resamples
         cells = max(self.noise.size, len(self._slopes), len(rows) * times.shape[1])
         for batch in blocks(draws, 8 * cells):
-            noises = generator.standard_normal((len(range(draws)[batch]), self.noise.size))
+            noises = normal_draws(seed, range(draws)[batch], self.noise.size)
             jumps, coef = self.noise.errors(np.ascontiguousarray(noises.T))
             baseline = self.noise.baseline.accumulate(jumps) - self._slopes @ coef
             errors = at.risk[:, None] * baseline.T.take(at.steps, axis=1)
+            if at.since is not None:
+                errors -= at.risk[:, None] * baseline.T.take(at.since, axis=1)
             for scale, direction in at.terms:
                 if direction.size:
                     errors += scale * (direction @ coef).T[..., None]
@@ -93,6 +121,9 @@ class AsymptoticSpread(Spread):
             on_values = weights * at.risk[:, None]
         places = np.broadcast_to(at.steps * columns.size + columns, on_values.shape)
         totals = np.bincount(places.ravel(), on_values.ravel(), n_steps * columns.size)
+        if at.since is not None:
+            places = np.broadcast_to(at.since * columns.size + columns, on_values.shape)
+            totals -= np.bincount(places.ravel(), on_values.ravel(), len(totals))
         on_steps = totals.reshape(n_steps, -1).astype(np.float64, copy=False)
         on_coef = -self._slopes.T @ on_steps
         for scale, direction in at.terms:
@@ -115,16 +146,16 @@ class RiskSpread(Spread):
 
     def variance(self, rows: Covariates, times: Floats) -> Floats:
         variance: Floats = np.square(self.on_log_risk(rows)).sum(axis=1, keepdims=True)
-        return variance * self.curves(rows).held_cumhaz(times) ** 2
+        return variance * given_survival(self.curves(rows), rows).held_cumhaz(times) ** 2
 
     def deviations(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
         se = np.sqrt(self.variance(rows, times))
-        generator = np.random.default_rng([self.resampling.seed, 1])
-        return (
-            se[None] * noise for noise in generator.standard_normal(self.resampling.n_resamples)
-        )
+        noises = normal_draws([self.resampling.seed, 1], range(self.resampling.n_resamples), 1)
+        return (se[None] * noise for noise in noises)
 
     def loadings(self, rows: Covariates, times: Floats, weights: Floats, pooled: bool) -> Floats:
-        by_row = np.einsum("fit,it->fi", weights, self.curves(rows).held_cumhaz(times))
+        by_row = np.einsum(
+            "fit,it->fi", weights, given_survival(self.curves(rows), rows).held_cumhaz(times)
+        )
         on_log_risk = self.on_log_risk(rows)
         return np.asarray(by_row @ on_log_risk if pooled else by_row[..., None] * on_log_risk)

@@ -47,7 +47,9 @@ def band_reach(
     return np.maximum(reach, critical_value(level))
 
 
-def skewed_reach(curves: Curves, times: Floats, relative_se: Floats, reach: Floats) -> Floats:
+def skewed_reach(
+    curves: Curves, times: Floats, relative_se: Floats, reach: Floats | float
+) -> Floats:
     """(m, T): the reach towards lower hazards that has the normal tail of `reach`.
 
     After d events the baseline is a gamma variable of shape d, whose logarithm has a long lower

@@ -12,6 +12,8 @@ from riskset.arrays import Codes, Floats, Indices, Sample
 
 # A time that misses a knot by rounding alone counts as reaching it.
 ROUNDING = 1e-12
+EXHAUSTED = 800.0
+"""The jump that takes a curve to 0: its exponential is 0 in floating point."""
 
 
 _risk_sets: "WeakKeyDictionary[Sample, cox.RiskSets]" = WeakKeyDictionary()

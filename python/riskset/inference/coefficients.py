@@ -1,7 +1,7 @@
 """Coefficients with their uncertainty under one method of inference."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -11,8 +11,10 @@ from scipy.special import ndtr, ndtri
 
 from riskset._core import cox
 from riskset.arguments import check_choice
-from riskset.arrays import Floats
+from riskset.arrays import Flags, Floats, Indices
 from riskset.errors import warn
+from riskset.inference.small_sample.estimates import Correction
+from riskset.inference.small_sample.working_model import WorkingModel
 from riskset.phrases import listed
 
 Statuses = NDArray[np.int8]
@@ -40,6 +42,8 @@ class Status:
     """Dropped by selection: 0, with no interval."""
     UNBOUNDED = 4
     """A finite estimate that the data cannot bound: an infinite interval."""
+    UNREPLICATED = 5
+    """It rests on one independent unit, which shows no variation: an infinite interval."""
 
 
 def warn_of_infinite(names: Sequence[str], status: Statuses) -> None:
@@ -64,6 +68,8 @@ class Coefficients:
     status: Statuses
     covariance: Floats | None
     """Among the `ESTIMATED` coefficients alone; None where there are too many for a matrix."""
+    correction: Correction | None = None
+    """For few events or units; None where no coefficient needs one."""
 
     @classmethod
     def of(cls, coef: Floats, status: Statuses, covariance: Floats) -> Self:
@@ -76,7 +82,7 @@ class Coefficients:
         if np.count_nonzero(status):
             estimate = np.where(status == Status.ALIASED, np.nan, coef)
             estimate = np.where(status == Status.INFINITE, np.copysign(np.inf, coef), estimate)
-            is_unbounded = (status == Status.INFINITE) | (status == Status.UNBOUNDED)
+            is_unbounded = (status == Status.INFINITE) | (status >= Status.UNBOUNDED)
             known, se = se, np.where(is_unbounded, np.inf, np.nan)
             se[status == Status.ESTIMATED] = known
         return cls(
@@ -90,10 +96,43 @@ class Coefficients:
         extra = np.nan_to_num(np.maximum(se[known] ** 2 - self.se[known] ** 2, 0), posinf=0)
         return self.of(self.estimate, self.status, self.covariance + np.diag(extra))
 
+    def corrected(
+        self,
+        model: WorkingModel,
+        places: Indices,
+        contrasts: Floats,
+        is_sandwich: bool,
+        least: Floats | None = None,
+    ) -> Self:
+        """With those at `places` corrected, as `Correction.of` says for their `contrasts`."""
+        correction, inflation = Correction.of(model, contrasts, is_sandwich, least)
+        if not correction.applies.any():
+            return self
+        correction, factors = correction.placed(places, len(self.se)), np.ones(len(self.se))
+        factors[places] = np.sqrt(inflation)
+        # A sandwich far below the model's variance is made of rounding errors alone.
+        lacking = (correction.df == 0) | (self.se < 1e-4 * correction.event_se)
+        status = np.where(lacking, np.int8(Status.UNREPLICATED), self.status)
+        known = status == Status.ESTIMATED
+        covariance = (self.se * factors)[known] ** 2
+        if self.covariance is not None:
+            kept = known[self.status == Status.ESTIMATED]
+            covariance = self.covariance[np.ix_(kept, kept)] * np.outer(*[factors[known]] * 2)
+        correction = replace(correction, event_se=np.where(known, correction.event_se, np.nan))
+        return replace(self.of(self.estimate, status, covariance), correction=correction)
+
+    @property
+    def is_corrected(self) -> Flags:
+        return np.zeros(len(self.se), bool) if self.correction is None else self.correction.applies
+
     def limits(self, level: float) -> tuple[Floats, Floats]:
         centre = np.where(np.isinf(self.se), 0, self.estimate)
-        reach = critical_value(level) * self.se
-        return centre - reach, centre + reach
+        below = above = critical_value(level) * self.se
+        if self.correction is not None:
+            below, above = np.where(
+                self.is_corrected, self.correction.margins(self.se, level), below
+            )
+        return centre - below, centre + above
 
     @cached_property
     def z(self) -> Floats:
@@ -102,7 +141,10 @@ class Coefficients:
 
     @property
     def p(self) -> Floats:
-        return 2 * ndtr(-np.abs(self.z))
+        p = 2 * ndtr(-np.abs(self.z))
+        if self.correction is None:
+            return p
+        return np.where(self.is_corrected, self.correction.p(self.z, self.estimate), p)
 
     def adjusted_p(self, adjustment: str) -> Floats:
         """Coefficients that selection dropped count among the tests, as p = 1."""

@@ -34,10 +34,8 @@ def _label(row: Floats, index: "pd.Index[Any]") -> str:
     return " ".join(parts).removeprefix("+ ")
 
 
-def combine(
-    coefficients: Coefficients, index: "pd.Index[Any]", given: Any
-) -> tuple[Coefficients, "pd.Index[Any]", ChiSquare]:
-    """The combinations as coefficients, their names, and the test that all are 0."""
+def read_combinations(given: Any, index: "pd.Index[Any]") -> tuple[Floats, "pd.Index[Any]"]:
+    """A row of multipliers for each combination, and their names."""
     try:
         table = _multipliers(given, index)
     except (TypeError, ValueError):
@@ -52,6 +50,15 @@ def combine(
         )
     matrix = np.zeros((len(table), len(index)))
     matrix[:, index.to_flat_index().get_indexer(table.columns.to_flat_index())] = table.to_numpy()
+    is_named = not isinstance(table.index, pd.RangeIndex)
+    labels = pd.Index(map(str, table.index) if is_named else (_label(row, index) for row in matrix))
+    return matrix, labels
+
+
+def combine(
+    coefficients: Coefficients, matrix: Floats, index: "pd.Index[Any]"
+) -> tuple[Coefficients, ChiSquare]:
+    """The combinations as coefficients, and the Wald test that all are 0."""
     known = (coefficients.status == Status.ESTIMATED) & np.isfinite(coefficients.se)
     if (lacking := matrix.any(axis=0) & ~known).any() or coefficients.covariance is None:
         raise RisksetError(
@@ -59,11 +66,7 @@ def combine(
             "so the combination cannot be tested. Leave out what the summary has no interval for."
         )
     used = matrix[:, known]
-    estimate, covariance = (
-        used @ coefficients.estimate[known],
-        used @ coefficients.covariance @ used.T,
-    )
-    is_named = not isinstance(table.index, pd.RangeIndex)
-    labels = pd.Index(map(str, table.index) if is_named else (_label(row, index) for row in matrix))
+    estimate = used @ coefficients.estimate[known]
+    covariance = used @ coefficients.covariance @ used.T
     test = ChiSquare(quadratic_form(estimate, covariance), int(np.linalg.matrix_rank(used)))
-    return Coefficients.of(estimate, np.zeros(len(table), np.int8), covariance), labels, test
+    return Coefficients.of(estimate, np.zeros(len(matrix), np.int8), covariance), test

@@ -103,18 +103,18 @@ class Curves(ABC):
         return False
 
     @abstractmethod
-    def knots_near(self, cumhaz: float) -> Floats:
-        """Knots that include those at which each curve reaches and leaves `cumhaz`."""
+    def passing_times(self, levels: Floats) -> Floats:
+        """When each curve first passes each of (m or 1, L) cumulative hazards, if it ever does."""
 
     def first_step(self) -> Floats:
         """(m,): when each curve leaves 1; its horizon if it never does."""
-        return self.knots_near(2 * _FLAT)[:, -1] + np.zeros(len(self))
+        return self.passing_times(np.array([[1e-14]]))[:, 0] + np.zeros(len(self))
 
     def beyond(self, times: Floats) -> Flags:
         horizon = self.horizon[:, None]
         return times - np.abs(times) * ROUNDING > horizon
 
-    def _tail_hazard(self) -> Floats:
+    def tail_hazard(self) -> Floats:
         horizon = self.horizon[:, None]
         return self.held_cumhaz(horizon) / np.where(horizon > 0, horizon, np.inf)
 
@@ -124,7 +124,7 @@ class Curves(ABC):
             tail = np.nan
             with np.errstate(invalid="ignore"):
                 if extend:
-                    tail = values + self._tail_hazard() * (times - self.horizon[:, None])  # type: ignore[assignment]
+                    tail = values + self.tail_hazard() * (times - self.horizon[:, None])  # type: ignore[assignment]
             np.copyto(values, tail, where=self.beyond(times))
         return values
 
@@ -135,25 +135,40 @@ class Curves(ABC):
         return -np.expm1(-self.cumhaz(times, extend))
 
     def hazard(self, times: Floats, extend: bool = False) -> Floats:
-        tail = self._tail_hazard() if extend else np.nan
+        tail = self.tail_hazard() if extend else np.nan
         return np.where(self.beyond(times), tail, self.smoothed_hazard(times))
 
     @abstractmethod
+    def area(self, times: Floats) -> Floats:
+        """Under each curve, up to (m, T) times that lie between 0 and its horizon."""
+
     def restricted_mean(self, times: Floats, extend: bool = False) -> Floats:
         """(m, T): the area under each curve from 0 to each of the (1, T) times."""
+        from scipy.special import exprel
+
+        known = np.clip(times, 0, np.maximum(self.horizon[:, None], 0))
+        means = self.area(known)
+        if not extend:
+            return np.where(self.beyond(times), np.nan, means)
+        if not np.count_nonzero(tail := np.maximum(times - known, 0)):
+            return means
+        with np.errstate(invalid="ignore"):
+            tail = np.nan_to_num(tail * exprel(-self.tail_hazard() * tail))
+        return means + np.exp(-self.held_cumhaz(known)) * tail  # type: ignore[no-any-return]
 
     def quantile(self, probability: float, extend: bool = False) -> Floats:
         """(m,): the time by which that share has had the event; NaN if it is not reached."""
         cumhaz = -np.log1p(-probability)
-        result = np.empty(len(self))
-        for rows in blocks(len(self), self.take(slice(1)).knots_near(cumhaz).shape[1]):
-            part = self.take(rows)
-            knots = part.knots_near(cumhaz)
-            survival = np.exp(-part.held_cumhaz(knots))
-            result[rows] = first_crossing(knots, survival, 1 - probability, part.horizon)
+        knots = self.passing_times(
+            -np.log(np.maximum(1 - probability + np.array([[_FLAT, -_FLAT]]), 1e-300))
+        )
+        survival = np.exp(-self.held_cumhaz(knots))
+        result = first_crossing(knots, survival, 1 - probability, self.horizon)
         if extend:
-            with np.errstate(divide="ignore"):
-                result = np.where(np.isnan(result), cumhaz / self._tail_hazard()[:, 0], result)
+            left = cumhaz - self.held_cumhaz(self.horizon[:, None])
+            with np.errstate(divide="ignore", invalid="ignore"):
+                later = self.horizon + (left / self.tail_hazard())[:, 0]
+            result = np.where(np.isnan(result), later, result)
         return result
 
 
@@ -220,37 +235,20 @@ class ScaledCurves(Curves):
         counts = np.diff(self.baseline.bounds)[self.stratum_codes]
         return self._knot_times(np.arange(counts.max(initial=1))[None, :])
 
-    def knots_near(self, cumhaz: float) -> Floats:
+    def passing_times(self, levels: Floats) -> Floats:
         baseline, strata = self.baseline, self.stratum_codes
-        with np.errstate(divide="ignore", invalid="ignore"):
-            levels = -np.log(np.exp(-cumhaz) + np.array([_FLAT, -_FLAT])) / self.risk[:, None]
+        levels = levels / self.risk[:, None]
         steps = cox.locate_steps(baseline.cumhaz[1:], baseline.bounds, strata, levels)
         return self._knot_times(steps - baseline.bounds[strata, None])
 
     def held_cumhaz(self, times: Floats) -> Floats:
         return self.risk[:, None] * self.baseline.cumhaz.take(self.steps(times))
 
-    def restricted_mean(self, times: Floats, extend: bool = False) -> Floats:
-        from scipy.special import exprel
-
-        known = np.clip(times, 0, np.maximum(self.horizon[:, None], 0))
-        means = self._area(known)
-        if not extend:
-            return np.where(self.beyond(times), np.nan, means)
-        if not np.count_nonzero(tail := np.maximum(times - known, 0)):
-            return means
-        with np.errstate(invalid="ignore"):
-            tail = np.nan_to_num(tail * exprel(-self._tail_hazard() * tail))
-        return means + np.exp(-self.held_cumhaz(known)) * tail  # type: ignore[no-any-return]
-
-    def _area(self, times: Floats) -> Floats:
-        """Under each curve, up to (m, T) times that lie between 0 and its horizon.
-
-        It is smooth in log risk, so a few curves stand in for all: O(m + K), not O(mK).
-        """
+    def area(self, times: Floats) -> Floats:
+        """The area is smooth in log risk, so a few curves stand in for all: O(m + K), not O(mK)."""
         if self.strata is not None and len(self) == 1 < len(self.baseline.horizons):
             alone = replace(self, baseline=self.baseline.of_stratum(self.strata[0]), strata=None)
-            return alone._area(times)
+            return alone.area(times)
         baseline, steps = self.baseline, self.steps(times)
         since = np.maximum(np.append(0, baseline.times), 0)
         result = np.exp(-self.held_cumhaz(times)) * (self._clock(times) - since[steps])

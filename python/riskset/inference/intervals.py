@@ -6,8 +6,10 @@ import numpy as np
 
 from riskset.arrays import Covariates, Floats
 from riskset.inference.bands import band_reach, skewed_reach
+from riskset.inference.baseline import EXHAUSTED
 from riskset.inference.coefficients import critical_value
-from riskset.inference.curves import Curves, blocks, decay_in_place, durations, first_crossing
+from riskset.inference.curves import Curves, blocks, decay_in_place, first_crossing
+from riskset.inference.small_sample.curves import CurveCorrection, CurveCorrector
 from riskset.inference.spread import Spread
 
 TRANSFORMS = ("log-log", "log", "plain")
@@ -43,18 +45,47 @@ def share_limits(
     estimate: Floats, se: Floats, whole: Floats | float, z: float, transform: str = "log-log"
 ) -> Intervals:
     """For an estimate between 0 and `whole`, such as a probability or a restricted mean."""
-    whole = np.maximum(whole, 1e-150)
-    share = (estimate / whole).clip(1e-150, 1)
-    with np.errstate(over="ignore"):
-        limits = survival_limits(-np.log(share), se / (whole * share), z, z, transform)
+    limits = survival_limits(*as_cumhaz(estimate, se, whole), z, z, transform)
     return Intervals(
         estimate, se, *(np.where(se == 0, estimate, whole * end) for end in limits[2:])
     )
 
 
+def as_cumhaz(estimate: Floats, se: Floats, whole: Floats | float) -> tuple[Floats, Floats]:
+    """An estimate between 0 and `whole`, as the cumulative hazard that leaves that share."""
+    share = (estimate / np.maximum(whole, 1e-150)).clip(1e-150, 1)
+    cumhaz = np.where(share == 1e-150, EXHAUSTED, 0 - np.log(share))
+    with np.errstate(over="ignore"):
+        return cumhaz, se / (np.maximum(whole, 1e-150) * share)
+
+
+def corrected(
+    usual: Intervals,
+    cumhaz: Floats,
+    se: Floats,
+    z: Floats | float,
+    correction: CurveCorrection,
+    whole: Floats | float = 1.0,
+) -> Intervals:
+    """The `usual` intervals for whole·e^−cumhaz, widened where few events or units inform them."""
+    few = (correction.lacks_events(se) | correction.lacks_units) & ~np.isnan(cumhaz)
+    if not few.any():
+        return usual
+    z, whole = (np.broadcast_to(values, few.shape)[few] for values in (z, whole))
+    new_se, least, most = correction.take(few).limits(cumhaz[few], se[few], z)
+    result = Intervals(usual.estimate, *(values.copy() for values in usual[1:]))
+    with np.errstate(invalid="ignore"):
+        result.se[few] = usual.estimate[few] * new_se
+    is_unknown = np.where(np.isnan(least), np.nan, 0)
+    result.lower[few] = np.fmin(usual.lower[few], whole * np.exp(-most)) + is_unknown
+    result.upper[few] = np.fmax(usual.upper[few], whole * np.exp(-least)) + is_unknown
+    return result
+
+
 def survival_intervals(
     curves: Curves,
     spread: Spread,
+    corrector: CurveCorrector | None,
     rows: Covariates,
     times: Floats,
     level: float,
@@ -63,12 +94,28 @@ def survival_intervals(
 ) -> Intervals:
     """At (m or 1, T) times, or (1, T) for a band. `curves` are those of `rows`."""
     cumhaz, se = curves.cumhaz(times), np.sqrt(spread.variance(rows, times))
-    if not band:
-        z = critical_value(level)
-        return survival_limits(cumhaz, se, z, z, transform)
-    # Only the log-log scale is close enough to normal, so any other band holds that one too.
-    reach = band_reach(curves, spread, rows, times, level)
+    z = band_reach(curves, spread, rows, times, level) if band else critical_value(level)
+    result = survival_limits(cumhaz, se, z, z, transform)
+    if band:
+        # Only the log-log scale is close enough to normal, so any other band holds that one too.
+        safe = _log_log_band(curves, spread, rows, times, cumhaz, se, z)
+        result = result._replace(
+            lower=np.minimum(result.lower, safe.lower), upper=np.maximum(result.upper, safe.upper)
+        )
+    if corrector is None:
+        return result
+    return corrected(result, cumhaz, se, z, corrector.of_subjects(rows, times))
 
+
+def _log_log_band(
+    curves: Curves,
+    spread: Spread,
+    rows: Covariates,
+    times: Floats,
+    cumhaz: Floats,
+    se: Floats,
+    reach: Floats | float,
+) -> Intervals:
     def log_log_band(at: Floats, cumhaz: Floats, se: Floats) -> Intervals:
         relative = np.divide(se, cumhaz, out=np.zeros_like(se), where=cumhaz > 0)
         return survival_limits(
@@ -83,31 +130,33 @@ def survival_intervals(
             first, curves.held_cumhaz(first), np.sqrt(spread.variance(rows, first))
         )
         np.copyto(safe.lower, np.where(bound.lower < 1, bound.lower, 0), where=early)
-    asked = survival_limits(cumhaz, se, reach, reach, transform)
-    return asked._replace(
-        lower=np.minimum(asked.lower, safe.lower), upper=np.maximum(asked.upper, safe.upper)
-    )
+    return safe
 
 
 def restricted_mean_intervals(
-    curves: Curves, spread: Spread, rows: Covariates, times: Floats, level: float
+    curves: Curves,
+    spread: Spread,
+    corrector: CurveCorrector | None,
+    rows: Covariates,
+    times: Floats,
+    level: float,
 ) -> Intervals:
     estimate = curves.restricted_mean(times)
-    se = np.empty_like(estimate)
-    for block in blocks(len(rows), times.size * max(curves.most_knots, 2000)):
-        part = curves.take(block)
-        knots = np.minimum(part.knots(), times.max())
-        survival = np.exp(-part.held_cumhaz(knots))
-        weights = np.array([-survival * durations(knots, time) for time in times[0]])
-        loadings = spread.loadings(rows.take(block), knots, weights, pooled=False)
-        se[block] = np.linalg.norm(loadings, axis=-1).T
-    se[np.isnan(estimate)] = np.nan
-    return share_limits(estimate, se, times, critical_value(level))
+    se = np.where(np.isnan(estimate), np.nan, np.sqrt(spread.area_variance(curves, rows, times)))
+    z = critical_value(level)
+    usual = share_limits(estimate, se, times, z)
+    if corrector is None:
+        return usual
+    halfway = times / 2 if rows.survived is None else (times + rows.survived[:, None]) / 2
+    at_end, at_half = (corrector.of_subjects(rows, at) for at in (times, halfway))
+    correction = at_end.for_restricted_mean(at_half)
+    return corrected(usual, *as_cumhaz(estimate, se, times), z, correction, times)
 
 
 def quantile_intervals(
     curves: Curves,
     spread: Spread,
+    corrector: CurveCorrector | None,
     rows: Covariates,
     probabilities: Floats,
     level: float,
@@ -122,7 +171,9 @@ def quantile_intervals(
     for block in blocks(len(rows), curves.most_knots):
         part = curves.take(block)
         knots = part.knots()
-        limits = survival_intervals(part, spread, rows.take(block), knots, level, transform)
+        limits = survival_intervals(
+            part, spread, corrector, rows.take(block), knots, level, transform
+        )
         for column, probability in enumerate(probabilities):
             lower[block, column] = first_crossing(
                 knots, limits.lower, 1 - probability, part.horizon

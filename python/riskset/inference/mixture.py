@@ -47,12 +47,12 @@ class MixedCurves(Curves):
         joined = np.hstack([np.broadcast_to(k, (rows, k.shape[1])) for k in knots])
         return np.minimum(np.sort(joined, axis=1), self.horizon[:, None])
 
-    def knots_near(self, cumhaz: float) -> Floats:
-        high = self.horizon[:, None]
+    def passing_times(self, levels: Floats) -> Floats:
+        high = self.horizon[:, None].repeat(levels.shape[1], axis=1)
         low = np.zeros_like(high)
         for _ in range(50):
             middle = (low + high) / 2
-            reached = self.held_cumhaz(middle) >= cumhaz
+            reached = self.held_cumhaz(middle) > levels
             low, high = np.where(reached, low, middle), np.where(reached, middle, high)
         return high
 
@@ -61,6 +61,9 @@ class MixedCurves(Curves):
 
     def cumhaz(self, times: Floats, extend: bool = False) -> Floats:
         return self._mixed(lambda part: part.cumhaz(times, extend))
+
+    def area(self, times: Floats) -> Floats:
+        return self._mean(lambda part: part.area(times))
 
     def restricted_mean(self, times: Floats, extend: bool = False) -> Floats:
         return self._mean(lambda part: part.restricted_mean(times, extend))

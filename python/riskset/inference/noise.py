@@ -1,7 +1,7 @@
 """First-order errors of a baseline's K jumps (at fixed coefficients) and of q coefficients."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +20,16 @@ def sum_by(groups: Codes | Indices | None, values: Floats, size: int = 0) -> Flo
     n = len(groups)
     shape = (max(size, int(groups.max(initial=-1)) + 1), n)
     return np.asarray(csc_array((np.ones(n), groups, np.arange(n + 1)), shape=shape) @ values)
+
+
+def by_unit(sample: Sample, scores: Floats) -> Floats:
+    """The rows' weighted (n, q) parts in a sum, as independent terms with that sum's covariance.
+
+    A row with count w stands for w subjects, so it adds w times one subject's squared part.
+    """
+    if sample.counts is not None:
+        scores = scores / np.sqrt(sample.counts)[:, None]
+    return sum_by(sample.cluster, scores)
 
 
 def lone_strata(strata: Codes, units: Codes | None) -> Flags | None:
@@ -45,6 +55,10 @@ class Noise(ABC):
     @abstractmethod
     def baseline_variance(self) -> Floats:
         """By step: of the cumulative hazard."""
+
+    def weighted_variance(self, factors: Floats) -> Floats:
+        """By step: of the running sum of the jumps, each times its factor."""
+        raise NotImplementedError
 
     @property
     def cross_covariance(self) -> Floats | None:
@@ -79,6 +93,9 @@ class IndependentNoise(Noise):
     @cached_property
     def baseline_variance(self) -> Floats:
         return self.baseline.accumulate(self.jump_variance)
+
+    def weighted_variance(self, factors: Floats) -> Floats:
+        return self.baseline.accumulate(self.jump_variance * factors**2)
 
     @cached_property
     def _root(self) -> Floats:
@@ -139,6 +156,10 @@ class InfluenceNoise(Noise):
             self.sets, self.own, self.exposure, self.compensator, self.cluster, self.size
         )
 
+    def weighted_variance(self, factors: Floats) -> Floats:
+        own, compensator = self.own * factors[self.sets.last - 1], self.compensator * factors
+        return replace(self, own=own, compensator=compensator).baseline_variance
+
     def _jump_errors(self, noises: Floats) -> Floats:
         by_row = noises if self.cluster is None else noises[self.cluster]
         own = np.add.reduceat(self.own[:, None] * by_row, self.sets.knot_rows)
@@ -152,13 +173,6 @@ class InfluenceNoise(Noise):
         own = self.own[:, None] * on_jumps[self.sets.last - 1]
         by_row = own - self.exposure[:, None] * at_risk
         return sum_by(self.cluster, by_row, self.size) + self.influence @ on_coef
-
-
-def sandwich_uncertainty(sample: Sample, influence: Floats) -> tuple[Floats, bool]:
-    """The last arguments of `breslow_noise`. Weights that count subjects have no row for each."""
-    if sample.weights is not None and not sample.needs_sandwich:
-        return influence.T @ influence, False
-    return influence, True
 
 
 def breslow_noise(
@@ -177,11 +191,12 @@ def breslow_noise(
     variance = likelihood.hazard_variance()
     if not robust:
         return IndependentNoise(baseline=baseline, jump_variance=variance, covariance=uncertainty)
+    copies = 1 if sample.counts is None else sample.counts
     return InfluenceNoise(
         baseline=baseline,
         sets=risk_sets(sample),
-        own=likelihood.event_influence(),
-        exposure=sample.case_weights * risk,
+        own=likelihood.event_influence() / np.sqrt(copies),
+        exposure=sample.case_weights * risk / np.sqrt(copies),
         compensator=variance,
         influence=uncertainty,
         cluster=sample.cluster,

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy.linalg.lapack import dpotrf, dtrtri
 from scipy.special import chdtrc
 
@@ -13,38 +12,44 @@ from riskset.arrays import Floats
 from riskset.labelled import index_of, table_of
 
 
-def _upper_tail(chisq: ArrayLike, df: ArrayLike) -> Floats:
-    return np.where(df, chdtrc(df, np.maximum(chisq, 0)), np.nan)
-
-
 class ChiSquare(NamedTuple):
     chisq: float
     df: int
+    corrected_p: float | None = None
+    """In place of the chi-square distribution's, where few events or units inform the test."""
 
     @property
     def p(self) -> float:
-        return float(_upper_tail(self.chisq, self.df))
+        if self.corrected_p is not None:
+            return float(self.corrected_p)
+        return float(chdtrc(self.df, np.maximum(self.chisq, 0))) if self.df else np.nan
 
 
 def chi_square_table(tests: Mapping[str, ChiSquare]) -> pd.DataFrame:
     chisq = np.array([test.chisq for test in tests.values()])
     df = np.array([test.df for test in tests.values()], int)
-    return table_of({"chisq": chisq, "df": df, "p": _upper_tail(chisq, df)}, index_of(tuple(tests)))
+    p = np.array([test.p for test in tests.values()])
+    return table_of({"chisq": chisq, "df": df, "p": p}, index_of(tuple(tests)))
+
+
+def inverse_root(matrix: Floats) -> Floats:
+    """R, with a column for each dimension of a symmetric matrix, such that R·Rᵀ is its inverse.
+
+    The rank is judged after scaling, so that units do not matter.
+    """
+    factor, failure = dpotrf(matrix)
+    if len(matrix) and not failure and (factor.diagonal() ** 2 / matrix.diagonal()).min() > 1e-8:
+        return np.asarray(dtrtri(factor)[0])
+    scale = np.sqrt(np.maximum(matrix.diagonal(), 0))
+    scale[scale == 0] = 1
+    values, vectors = np.linalg.eigh(matrix / np.outer(scale, scale))
+    kept = values > 1e-14 * values.max(initial=0)
+    return np.asarray(vectors[:, kept] / np.sqrt(values[kept]) / scale[:, None])
 
 
 def generalised_inverse(matrix: Floats) -> Floats:
-    """Of a symmetric matrix, with its rank judged after scaling, so that units do not matter."""
-    factor, failure = dpotrf(matrix)
-    if len(matrix) and not failure and (factor.diagonal() ** 2 / matrix.diagonal()).min() > 1e-8:
-        root = dtrtri(factor)[0]
-        return root @ root.T  # type: ignore[no-any-return]
-    scale = np.sqrt(np.maximum(matrix.diagonal(), 0))
-    scale[scale == 0] = 1
-    scales = scale[:, None] * scale
-    values, vectors = np.linalg.eigh(matrix / scales)
-    kept = values > 1e-14 * values.max(initial=0)
-    root = vectors[:, kept] / np.sqrt(values[kept])
-    return root @ root.T / scales  # type: ignore[no-any-return]
+    root = inverse_root(matrix)
+    return root @ root.T
 
 
 def quadratic_form(vector: Floats, covariance: Floats) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 from riskset.arrays import Covariates, Flags, Floats, Sample
 from riskset.errors import RisksetError
 from riskset.inference.coefficients import Coefficients, Status, Statuses
+from riskset.inference.conditional import given_survival
 from riskset.inference.curves import Curves, blocks
 from riskset.inference.noise import lone_strata
 from riskset.inference.resampling import Multipliers, Resampling
@@ -118,6 +119,17 @@ class ResampledSpread(Spread):
     _latest: list[Any] = field(default_factory=lambda: [None] * 3, init=False)
     """Rows, times and their moments: a band asks for the variance and then for the deviations."""
 
+    @property
+    def is_resampled(self) -> bool:
+        return True
+
+    def _batches(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
+        if rows.survived is None:
+            return self.refitted(rows, times)
+        start = rows.survived[:, None]
+        both = self.refitted(rows, np.hstack([start, np.maximum(times, start)]))
+        return (batch[..., 1:] - batch[..., :1] for batch in both)
+
     def _moments(self, rows: Covariates, times: Floats) -> tuple[Floats, Floats, Floats]:
         """The refits' mean, the factor that takes it to the estimate, and their variance.
 
@@ -127,9 +139,9 @@ class ResampledSpread(Spread):
         asked_rows, asked_times, moments = tuple(self._latest)
         if asked_rows is rows and asked_times is times:
             return moments  # type: ignore[no-any-return]
-        estimate, count = self.curves(rows).held_cumhaz(times), 0
+        estimate, count = given_survival(self.curves(rows), rows).held_cumhaz(times), 0
         total, squares = np.zeros((2, *estimate.shape))
-        for batch in self.refitted(rows, times):
+        for batch in self._batches(rows, times):
             count += len(batch)
             batch = _less(batch, np.minimum(estimate, 1e100))
             total += batch.sum(axis=0)
@@ -147,7 +159,7 @@ class ResampledSpread(Spread):
 
     def deviations(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
         mean, factor, _ = self._moments(rows, times)
-        return (_less(batch, mean) * factor for batch in self.refitted(rows, times))
+        return (_less(batch, mean) * factor for batch in self._batches(rows, times))
 
     def loadings(self, rows: Covariates, times: Floats, weights: Floats, pooled: bool) -> Floats:
         def combine(batch: Floats) -> Floats:

@@ -9,10 +9,19 @@ import numpy as np
 
 from riskset.arrays import Covariates, Flags, Floats
 from riskset.errors import RisksetError
+from riskset.inference.curves import Curves, blocks, durations
 
 
 class Spread(ABC):
-    """`times` is (m or 1, T) for the m `rows`. Curves count as level past their horizons."""
+    """`times` is (m or 1, T) for the m `rows`. Curves count as level past their horizons.
+
+    For rows that have `survived` to some time, the cumulative hazard is that since then.
+    """
+
+    @property
+    def is_resampled(self) -> bool:
+        """Whether each subject and time costs a pass over the refits."""
+        return False
 
     @abstractmethod
     def variance(self, rows: Covariates, times: Floats) -> Floats:
@@ -30,6 +39,23 @@ class Spread(ABC):
         subtract as the sums do, and their squares add up to the variance.
         """
 
+    @property
+    def size(self) -> int:
+        """About how many noises the loadings have."""
+        return 2000
+
+    def area_variance(self, curves: Curves, rows: Covariates, times: Floats) -> Floats:
+        """(m, T): of the area under each of `curves`, up to each of the (1, T) times."""
+        variance = np.empty((len(rows), times.size))
+        for block in blocks(len(rows), times.size * max(curves.most_knots, self.size)):
+            part = curves.take(block)
+            knots = np.minimum(part.knots(), times.max())
+            survival = np.exp(-part.held_cumhaz(knots))
+            weights = np.array([-survival * durations(knots, time) for time in times[0]])
+            loadings = self.loadings(rows.take(block), knots, weights, pooled=False)
+            variance[block] = np.square(loadings).sum(axis=-1).T
+        return variance
+
 
 @dataclass(frozen=True, eq=False)
 class LimitSpread(Spread):
@@ -37,6 +63,14 @@ class LimitSpread(Spread):
 
     inner: Spread
     undetermined: Callable[[Covariates, Floats], Flags]
+
+    @property
+    def is_resampled(self) -> bool:
+        return self.inner.is_resampled
+
+    @property
+    def size(self) -> int:
+        return self.inner.size
 
     def variance(self, rows: Covariates, times: Floats) -> Floats:
         return np.where(self.undetermined(rows, times), np.inf, self.inner.variance(rows, times))
@@ -57,6 +91,14 @@ class SumSpread(Spread):
 
     first: Spread
     second: Spread
+
+    @property
+    def is_resampled(self) -> bool:
+        return self.first.is_resampled
+
+    @property
+    def size(self) -> int:
+        return self.first.size
 
     def variance(self, rows: Covariates, times: Floats) -> Floats:
         return self.first.variance(rows, times) + self.second.variance(rows, times)

@@ -1,13 +1,12 @@
 """Intervals as the labelled tables that `confint` and `contrast` return."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import ndtr
 
 from riskset.arguments import (
     check_choice,
@@ -23,6 +22,7 @@ from riskset.inference.baseline import Baseline
 from riskset.inference.coefficients import Coefficients
 from riskset.inference.curves import Curves
 from riskset.inference.intervals import Intervals
+from riskset.inference.small_sample.curves import CurveCorrector
 from riskset.inference.spread import Spread
 from riskset.labelled import categorical_of, index_of
 
@@ -74,6 +74,8 @@ def coefficient_table(
         ratios = np.exp(logs)
     values = [estimate, coefficients.se, coefficients.z, coefficients.p, lower, upper, *ratios]
     table = pd.DataFrame(np.array(values).T, index, index_of(_COEFFICIENT_COLUMNS), copy=False)
+    if coefficients.correction is not None and np.isfinite(coefficients.correction.df).any():
+        table["df"] = np.where(np.isfinite(coefficients.se), coefficients.correction.df, np.nan)
     if adjust is not None:
         table["p_adjusted"] = coefficients.adjusted_p(adjust)
     return table
@@ -115,48 +117,78 @@ class CurveQuestion:
         transform = check_choice("transform", transform, intervals.TRANSFORMS)
         return cls(what, np.sort(points), check_level(level), transform, bool(band))
 
-    def answer(self, curves: Curves, spread: Spread, rows: Covariates) -> Intervals:
+    def answer(
+        self, curves: Curves, spread: Spread, corrector: CurveCorrector | None, rows: Covariates
+    ) -> Intervals:
         if not len(rows):
             return Intervals(*np.empty((4, 0, len(self.points))))
         if self.what == "survival":
             return intervals.survival_intervals(
-                curves, spread, rows, self.points[None], self.level, self.transform, self.band
+                curves,
+                spread,
+                corrector,
+                rows,
+                self.points[None],
+                self.level,
+                self.transform,
+                self.band,
             )
         if self.what == "rmst":
             return intervals.restricted_mean_intervals(
-                curves, spread, rows, self.points[None], self.level
+                curves, spread, corrector, rows, self.points[None], self.level
             )
         return intervals.quantile_intervals(
-            curves, spread, rows, self.points, self.level, self.transform
+            curves, spread, corrector, rows, self.points, self.level, self.transform
         )
 
     def columns(
         self,
         curves: Curves,
         spread: Spread,
+        corrector: CurveCorrector | None,
         rows: Covariates,
         labels: "pd.Index[Any]",
         complete: Flags | None = None,
         label_name: str = "row",
     ) -> dict[str, Any]:
         check_result_size(len(labels), 6 * len(self.points))
-        answer = self.answer(curves, spread, rows)._asdict()
+        answer = self.answer(curves, spread, corrector, rows)._asdict()
         columns = {name: fill_rows(values, complete) for name, values in answer.items()}
         point_name = "prob" if self.what == "quantile" else "time"
         return long_columns(label_name, labels, point_name, self.points, **columns)
 
 
+def with_reasons(table: pd.DataFrame, reasons: Mapping[str, Flags]) -> pd.DataFrame:
+    """With a `note` on each row that has no answer: the first of the reasons that applies to it."""
+    flags = [np.asarray(applies) for applies in reasons.values()]
+    if np.any(flags):
+        table["note"] = np.select(flags, list(reasons), "")
+    return table
+
+
+def explained(table: pd.DataFrame, complete: Flags | None = None) -> pd.DataFrame:
+    """A table of curves' intervals, which says why any row is missing."""
+    missing, reasons = table["estimate"].isna(), {}
+    if complete is not None and len(complete):
+        reasons["a value is missing in newdata"] = ~complete.repeat(len(table) // len(complete))
+    if "prob" in table:
+        return with_reasons(table, reasons | {"not reached during follow-up": missing})
+    is_inside = table["estimate"].between(0, 1, "neither") | (table["estimate"] > 1)
+    reasons["after the end of follow-up"] = missing
+    reasons["rests on one independent unit"] = is_inside & table["lower"].isna()
+    return with_reasons(table, reasons)
+
+
 def contrast_columns(
-    levels: Sequence[Any], times: Floats, averages: Intervals, differences: Intervals
+    levels: Sequence[Any], times: Floats, averages: Intervals, differences: Intervals, p: Floats
 ) -> dict[str, Any]:
     """The first level is the reference, and has no interval for its difference from itself."""
     others = np.arange(len(levels)) > 0
-    se = np.where(differences.se > 0, differences.se, np.nan)
     compared = {
         "difference_se": differences.se,
         "difference_lower": differences.lower,
         "difference_upper": differences.upper,
-        "p": 2 * ndtr(-np.abs(differences.estimate / se)),
+        "p": p,
     }
     return long_columns(
         "level",

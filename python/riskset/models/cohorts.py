@@ -1,19 +1,31 @@
 """The cohort of a contrast, with one variable set to each of its levels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from riskset.arguments import check_result_size
+from riskset.arguments import check_result_size, check_starts
 from riskset.errors import RisksetError
-from riskset.formula import ModelFrame, as_frame
+from riskset.formula import ModelFrame, NewRows, as_frame
 from riskset.formula.values import label_of
 from riskset.inference.standardise import Cohorts
 from riskset.phrases import listed
 
 _MOST_NUMERIC_LEVELS = 10
+
+
+def starting_at(new: NewRows, start: ArrayLike | None) -> NewRows:
+    """The rows as known to have survived to `start`. One whose start is missing is incomplete."""
+    if start is None:
+        return new
+    starts = check_starts(start, len(new.complete))
+    rows = replace(new.covariates, survived=starts[new.complete])
+    known = ~np.isnan(starts)
+    return NewRows(rows.take(known[new.complete]), new.complete & known, new.index)
 
 
 def _levels(frame: ModelFrame, column: "pd.Series[Any]", values: Sequence[Any] | None) -> list[Any]:
@@ -50,18 +62,23 @@ def cohorts_by_level(
     variable: str,
     values: Sequence[Any] | None,
     newdata: Any,
+    start: ArrayLike | None = None,
 ) -> Cohorts:
     table, sample = frame.variables(), frame.sample
     levels = _levels(frame, variable_column(table, variable), values)
     if newdata is not None:
         table = as_frame(newdata)
+        start = frame.design.start_times(table) if start is None else start
     elif sample.start is not None:
         raise RisksetError(
             "Start-stop rows may be episodes and not subjects, so they are no cohort to average "
             "over. Pass newdata= with one row for each subject."
         )
     check_result_size(len(table), len(levels) * sample.x.shape[1])
-    settings = [frame.design.covariates(table.assign(**{variable: level})) for level in levels]
+    settings = [
+        starting_at(frame.design.covariates(table.assign(**{variable: level})), start)
+        for level in levels
+    ]
     if not len(table) or not all(setting.complete.all() for setting in settings):
         raise RisksetError(
             f"The cohort is empty or has missing values with {variable!r} set to "
@@ -75,5 +92,5 @@ def cohorts_by_level(
         rows=rows,
         weights=sample.in_input_order(sample.case_weights),
         counted=sample.weight_type == "counts",
-        cluster=None if sample.cluster is None else sample.in_input_order(sample.cluster),
+        cluster=None if sample.units is None else sample.in_input_order(sample.units),
     )

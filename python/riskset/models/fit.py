@@ -15,7 +15,7 @@ from riskset.arguments import check_choice, check_level, check_result_size, chec
 from riskset.arrays import Floats
 from riskset.errors import RisksetError
 from riskset.inference.coefficients import Status
-from riskset.inference.combinations import combine
+from riskset.inference.combinations import read_combinations
 from riskset.inference.resampling import ResamplingOptions
 from riskset.inference.standardise import standardise
 from riskset.inference.tables import (
@@ -23,11 +23,12 @@ from riskset.inference.tables import (
     CurveQuestion,
     coefficient_table,
     contrast_columns,
+    explained,
     fill_rows,
     long_columns,
 )
 from riskset.labelled import table_of
-from riskset.models.cohorts import cohorts_by_level
+from riskset.models.cohorts import cohorts_by_level, starting_at
 from riskset.models.model import Model
 from riskset.phrases import listed
 from riskset.report.plots import coefficients as coefficient_plots
@@ -81,7 +82,7 @@ class Fit(Model):
         fit, method = self._resolve(method, resampling)
         level, coefficients = check_level(level), fit._coefficients(method)
         table = coefficient_table(coefficients, self._index, level, self._ratio_sign, adjust)
-        return Summary(table, level, coefficients.status, partial(fit._surround, method))
+        return Summary(table, level, coefficients, partial(fit._surround, method))
 
     def _design_notes(self) -> list[str]:
         references = [f"{name} = {value}" for name, value in self.design.references.items()]
@@ -107,6 +108,7 @@ class Fit(Model):
         newdata: Any = None,
         times: ArrayLike | None = None,
         probs: ArrayLike | None = None,
+        start: ArrayLike | None = None,
         band: bool = False,
         transform: str = "log-log",
         **resampling: Unpack[ResamplingOptions],
@@ -124,8 +126,10 @@ class Fit(Model):
         """
         fit, method = self._resolve(method, resampling)
         if check_choice("what", what, ("coef", *CURVE_QUANTITIES)) == "coef":
-            if band or not (newdata is None and times is None and probs is None):
-                raise RisksetError('newdata, times, probs and band need confint("survival", ...).')
+            if band or not (newdata is None and times is None and probs is None and start is None):
+                raise RisksetError(
+                    'newdata, times, probs, start and band need confint("survival", ...).'
+                )
             table = Fit.summary(fit, method, level).table
             if not exponentiate:
                 return table[["estimate", "se", "lower", "upper"]]
@@ -135,9 +139,12 @@ class Fit(Model):
         if exponentiate:
             raise RisksetError(f"exponentiate=True is for coefficients, not for {what!r}.")
         question = CurveQuestion.of(what, times, probs, level, transform, band)
-        spread, new = fit._spread(method), self._new_rows(newdata)
-        curves = fit._curves(new.covariates, method)
-        return table_of(question.columns(curves, spread, new.covariates, new.index, new.complete))
+        spread, new = fit._spread(method), self._rows_for_curves(newdata, start)
+        curves, corrector = fit._subject_curves(new.covariates, method), fit._corrector(method)
+        columns = question.columns(
+            curves, spread, corrector, new.covariates, new.index, new.complete
+        )
+        return explained(table_of(columns), new.complete)
 
     @one_blas_thread()
     def contrast(
@@ -148,6 +155,7 @@ class Fit(Model):
         times: ArrayLike | None = None,
         values: Sequence[Any] | None = None,
         newdata: Any = None,
+        start: ArrayLike | None = None,
         level: float = 0.95,
         method: str | None = None,
         **resampling: Unpack[ResamplingOptions],
@@ -166,11 +174,13 @@ class Fit(Model):
         if times is None:
             raise RisksetError("contrast needs times=, such as times=[180, 365].")
         points, level = np.sort(check_times(times)), check_level(level)
-        cohorts = cohorts_by_level(self._rows("contrast"), variable, values, newdata)
+        cohorts = cohorts_by_level(self._rows("contrast"), variable, values, newdata, start)
         check_result_size(len(cohorts.weights), len(cohorts.levels) * len(points))
-        curves_of = partial(fit._curves, method=method)
-        averages = standardise(curves_of, fit._spread(method), cohorts, what, points, level)
-        return table_of(contrast_columns(cohorts.levels, points, *averages))
+        curves_of = partial(fit._subject_curves, method=method)
+        averages = standardise(
+            curves_of, fit._spread(method), fit._corrector(method), cohorts, what, points, level
+        )
+        return explained(table_of(contrast_columns(cohorts.levels, points, *averages)))
 
     @one_blas_thread()
     def predict(
@@ -179,6 +189,8 @@ class Fit(Model):
         type: str = "survival",
         times: ArrayLike | None = None,
         extend: bool = False,
+        *,
+        start: ArrayLike | None = None,
     ) -> Any:
         """A row for each row of `newdata` (default: the training rows).
 
@@ -192,16 +204,17 @@ class Fit(Model):
         [284.0, 394.0]
         """
         check_choice("type", type, _PREDICTIONS)
-        new = self._new_rows(newdata)
+        new = self._new_rows(newdata) if type == "lp" else self._rows_for_curves(newdata, start)
+        curves_of = partial(self._subject_curves, method=self._default_method)
         columns: Any = ["time", "hazard"]
         if type == "lp":
             values = self._linear_predictor(new.covariates)
         elif type == "median":
-            values = self._default_curves(new.covariates).quantile(0.5, extend)
+            values = curves_of(new.covariates).quantile(0.5, extend)
         else:
             points = self._event_times if times is None else check_times(times)
             check_result_size(len(new.index), len(points))
-            curves = self._default_curves(new.covariates)
+            curves = curves_of(new.covariates)
             read = {"cumhaz": curves.cumhaz, "hazard": curves.hazard, "risk": curves.failure}
             read |= {"survival": curves.survival, "rmst": curves.restricted_mean}
             values, columns = read[type](points[None], extend), pd.Index(points, name="time")
@@ -223,10 +236,11 @@ class Fit(Model):
         >>> fit.lincom({"rxLev+5FU": 1, "rxLev": -1}).table["ratio"].round(2).tolist()
         [0.71]
         """
-        coefficients = self._coefficients(self._resolve(method, {})[1])
-        combined, labels, test = combine(coefficients, self._index, combinations)
+        matrix, labels = read_combinations(combinations, self._index)
+        with one_blas_thread():
+            combined, test = self._combine(matrix, self._resolve(method, {})[1])
         table = coefficient_table(combined, labels, check_level(level), self._ratio_sign, None)
-        return CombinationTest.of(table, level, combined.status, test)
+        return CombinationTest.of(table, level, combined, test)
 
     def plot_coef(
         self, ax: Axes | None = None, *, level: float = 0.95, method: str | None = None
@@ -241,6 +255,7 @@ class Fit(Model):
         ax: Axes | None = None,
         *,
         times: ArrayLike | None = None,
+        start: ArrayLike | None = None,
         interval: bool | None = None,
         band: bool = False,
         level: float = 0.95,
@@ -251,13 +266,21 @@ class Fit(Model):
         Intervals are drawn where the model has them without retraining; `interval` overrides that.
         """
         method = self._resolve(method, {})[1]
-        new = self._typical_rows() if newdata is None else self._new_rows(newdata)
+        new = (
+            starting_at(self._typical_rows(), start)
+            if newdata is None
+            else self._rows_for_curves(newdata, start)
+        )
         curve_plots.check_count(len(new.index))
         grid = self._plotted_times if times is None else check_times(times)
-        curves, labels = self._curves(new.covariates, method), new.index[new.complete]
+        if times is None and (survived := new.covariates.survived) is not None and len(survived):
+            grid = np.union1d(grid[grid > survived.min()], survived)
+        curves, labels = self._subject_curves(new.covariates, method), new.index[new.complete]
         if band or (self._plots_intervals if interval is None else interval):
             question = CurveQuestion.of("survival", grid, None, level, "log-log", band)
-            columns = question.columns(curves, self._spread(method), new.covariates, labels)
+            columns = question.columns(
+                curves, self._spread(method), self._corrector(method), new.covariates, labels
+            )
         else:
             grid = np.sort(grid)
             columns = long_columns(

@@ -8,16 +8,24 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from riskset.arguments import check_choice
 from riskset.arrays import Covariates, Floats
 from riskset.errors import RisksetError
 from riskset.formula import Design, ModelFrame, NewRows
 from riskset.inference.coefficients import Coefficients
+from riskset.inference.combinations import combine
+from riskset.inference.conditional import given_survival
 from riskset.inference.curves import Curves
+from riskset.inference.quadratic import ChiSquare
 from riskset.inference.resampling import Resampling, ResamplingOptions
+from riskset.inference.small_sample.curves import CurveCorrector
+from riskset.inference.small_sample.tests import wald_test
+from riskset.inference.small_sample.working_model import WorkingModel
 from riskset.inference.spread import Spread
 from riskset.labelled import index_of
+from riskset.models.cohorts import starting_at
 from riskset.phrases import counted
 from riskset.report.summary import Commentary
 from riskset.storage import Saveable
@@ -37,6 +45,7 @@ class Model(Saveable):
     loglik: float
     converged: bool
     resampling: Resampling
+    small_sample: bool
     kept_coefficients: Coefficients | None = None
     """The default table of a fit that no longer has its rows."""
     kept_commentary: Commentary | None = None
@@ -65,6 +74,18 @@ class Model(Saveable):
 
     @abstractmethod
     def _make_spread(self, method: str) -> Spread: ...
+
+    @abstractmethod
+    def _make_working_model(self, method: str) -> WorkingModel:
+        """The nearest Cox model, from which the small-sample corrections are read."""
+
+    def _is_sandwich(self, method: str) -> bool:
+        """Whether the variance is measured from the units' residuals, or by resampling them."""
+        return True
+
+    def _model_covariance(self) -> Floats | None:
+        """The model-based covariance of coefficients that are not log hazard ratios."""
+        return None
 
     @abstractmethod
     def _comment(self, method: str) -> Commentary:
@@ -156,8 +177,51 @@ class Model(Saveable):
     def _coefficients(self, method: str) -> Coefficients:
         if self.kept_coefficients is not None and method == self._default_method:
             return self.kept_coefficients
+        return self._cached(("coefficients", method), partial(self._make_corrected, method))
+
+    def _uncorrected(self, method: str) -> Coefficients:
         self._rows(f"method={method!r}")
-        return self._cached(("coefficients", method), partial(self._make_coefficients, method))
+        return self._cached(("uncorrected", method), partial(self._make_coefficients, method))
+
+    def _working_model(self, method: str) -> WorkingModel:
+        return self._cached(("working model", method), partial(self._make_working_model, method))
+
+    def _make_corrected(self, method: str) -> Coefficients:
+        usual = self._uncorrected(method)
+        if not self.small_sample or not np.isfinite(usual.se).any():
+            return usual
+        model, least = self._working_model(method), self._model_covariance()
+        columns = np.arange(len(usual.se)) % len(self.design.names)
+        places = np.flatnonzero(np.isfinite(usual.se) & np.isin(columns, model.columns))
+        contrasts = 1.0 * (columns[places, None] == model.columns)
+        variance = None if least is None else least.diagonal()[places]
+        return usual.corrected(model, places, contrasts, self._is_sandwich(method), variance)
+
+    def _combine(self, matrix: Floats, method: str) -> tuple[Coefficients, ChiSquare]:
+        """The rows of `matrix` as combinations of the coefficients, and their joint Wald test."""
+        usual = self._coefficients(method) if self.frame is None else self._uncorrected(method)
+        if (usual.is_corrected & matrix.any(axis=0)).any():
+            self._rows("A combination of corrected coefficients")
+        combined, test = combine(usual, matrix, self._index)
+        if not self.small_sample or self.frame is None:
+            return combined, test
+        model, least = self._working_model(method), self._model_covariance()
+        # A model with two parts has two coefficients for each column, which the same rows inform.
+        parts = matrix.reshape(len(matrix), -1, len(self.design.names))[..., model.columns]
+        contrasts = np.where(parts.sum(axis=1) != 0, parts.sum(axis=1), parts[:, 0])
+        least = None if least is None else matrix @ least @ matrix.T
+        is_sandwich, places = self._is_sandwich(method), np.arange(len(matrix))
+        sandwich = combined.covariance if is_sandwich else None
+        test = wald_test(test, model, contrasts, combined.estimate, sandwich, least)
+        variance = None if least is None else least.diagonal()
+        return combined.corrected(model, places, contrasts, is_sandwich, variance), test
+
+    def _corrector(self, method: str) -> CurveCorrector | None:
+        if not self.small_sample:
+            return None
+        arguments = self._is_sandwich(method), len(self.design.strata_labels) or 1
+        model = self._working_model(method)
+        return self._cached(("corrector", method), partial(CurveCorrector, model, *arguments))
 
     def _spread(self, method: str) -> Spread:
         self._rows("An interval for a curve")
@@ -176,6 +240,19 @@ class Model(Saveable):
         order = sample.in_input_order(np.arange(len(sample)))
         rows = Covariates(x=sample.x, offset=sample.offset, strata=sample.strata).take(order)
         return NewRows(covariates=rows, complete=np.ones(len(rows), bool), index=frame.index.view())
+
+    def _own_starts(self, newdata: Any) -> Floats | None:
+        if newdata is not None:
+            return self.design.start_times(newdata)
+        sample = self._rows("Leaving out newdata").sample
+        return None if sample.start is None else sample.in_input_order(sample.start)
+
+    def _rows_for_curves(self, newdata: Any, start: ArrayLike | None) -> NewRows:
+        new = self._new_rows(newdata)
+        return starting_at(new, self._own_starts(newdata) if start is None else start)
+
+    def _subject_curves(self, rows: Covariates, method: str) -> Curves:
+        return given_survival(self._curves(rows, method), rows)
 
     def _typical_rows(self) -> NewRows:
         """At the design's centre, in each stratum: mean covariates, and reference levels."""

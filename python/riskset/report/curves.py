@@ -8,8 +8,9 @@ from riskset.report.page import Block, Table
 _LONGEST = 500
 
 
-def overview(table: pd.DataFrame) -> Table:
+def overview(table: pd.DataFrame, has_causes: bool) -> Table:
     headings = {"lower": "lower .95", "upper": "upper .95"}
+    headings |= {"median": "median event-free"} if has_causes else {}
     cells = {
         headings.get(str(name), str(name)): list(map(format_count, column))
         for name, column in table.items()
@@ -33,6 +34,10 @@ def life_table(heading: list[str], table: pd.DataFrame, level: float) -> list[Bl
             [title] * (title != "all"),
             Table(list(map(format_count, part["time"])), cells, "time"),
         ]
+    if table["estimate"].isna().any():
+        blocks.append(["NA: the time is after the end of that group's follow-up."])
+    if (table["estimate"].between(0, 1, "neither") & table["lower"].isna()).any():
+        blocks.append(["A curve that rests on one cluster or subject has no limits."])
     if len(table) > _LONGEST:
         blocks.append([f"{len(table) - _LONGEST:,} more rows are in .table; or choose times=."])
     return blocks

@@ -8,10 +8,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from riskset.inference.coefficients import Status, Statuses
+from riskset.arrays import Flags
+from riskset.inference.coefficients import Coefficients, Status
 from riskset.inference.quadratic import ChiSquare
 from riskset.phrases import counted, listed
-from riskset.report.chi_square import chi_square_cells
+from riskset.report.chi_square import CORRECTED, MARK, chi_square_cells, chi_square_notes
 from riskset.report.numbers import format_column, format_p
 from riskset.report.page import Block, Page, Table
 
@@ -21,6 +22,7 @@ _EXPLANATIONS = {
     Status.ALIASED: "Not estimable (constant, or a combination of earlier terms): {}.",
     Status.INFINITE: "Infinite coefficient (the likelihood has no maximum): {}.",
     Status.UNBOUNDED: "The data put no bound on: {}.",
+    Status.UNREPLICATED: "No test or interval, as one cluster or subject determines it: {}.",
 }
 
 
@@ -51,7 +53,7 @@ class Summary(Page):
 
     table: pd.DataFrame
     level: float
-    _status: Statuses
+    _coefficients: Coefficients
     _comment: Callable[[], Commentary]
 
     def __getstate__(self) -> dict[str, object]:
@@ -62,22 +64,26 @@ class Summary(Page):
         return self._comment()
 
     def _blocks(self) -> list[Block]:
+        statuses = self._coefficients.status
         labels = np.array(coefficient_labels(self.table.index), dtype=object)
         notes = [
-            explanation.format(listed(labels[self._status == status]))
+            explanation.format(listed(labels[statuses == status]))
             for status, explanation in _EXPLANATIONS.items()
-            if (self._status == status).any()
+            if (statuses == status).any()
         ]
         shown = np.ones(len(labels), bool)
-        if len(labels) > _LONGEST_TABLE and (self._status == Status.NOT_SELECTED).any():
-            shown = self._status != Status.NOT_SELECTED
+        if len(labels) > _LONGEST_TABLE and (statuses == Status.NOT_SELECTED).any():
+            shown = statuses != Status.NOT_SELECTED
             hidden = counted(int((~shown).sum()), "coefficient")
             notes.append(f"{hidden} not selected, and not shown; .table has them all.")
         text = self._commentary
-        table = self._cells(list(labels[shown]), self.table[shown], self._status[shown])
-        return [text.above, table if shown.any() else (), *text.below, [*notes, *text.notes]]
+        table = self._cells(list(labels[shown]), shown)
+        notes += [CORRECTED] * bool(self._coefficients.is_corrected.any())
+        notes = list(dict.fromkeys([*notes, *text.notes]))
+        return [text.above, table if shown.any() else (), *text.below, notes]
 
-    def _cells(self, labels: list[str], table: pd.DataFrame, status: Statuses) -> Table:
+    def _cells(self, labels: list[str], shown: Flags) -> Table:
+        table, status = self.table[shown], self._coefficients.status[shown]
         level = f"{self.level:g}".removeprefix("0")
         columns = {
             "coef": format_column(table["estimate"]),
@@ -85,6 +91,10 @@ class Summary(Page):
             "z": ["NA" if np.isnan(z) else f"{z:.2f}" for z in table["z"]],
             "Pr(>|z|)": [format_p(p) for p in table["p"]],
         }
+        if "df" in table:
+            z, p = columns.pop("z"), columns.pop("Pr(>|z|)")
+            df = ["" if not np.isfinite(df) else f"{df:.1f}" for df in table["df"]]
+            columns |= {"t": z, "df": df, "Pr(>|t|)": p}
         if "p_adjusted" in table:
             columns["adjusted p"] = [format_p(p) for p in table["p_adjusted"]]
         columns |= {
@@ -94,6 +104,8 @@ class Summary(Page):
         }
         if len(table) and table["se"].isna().all():
             columns = {name: columns[name] for name in ("coef", self._commentary.ratio_heading)}
+        if (is_corrected := self._coefficients.is_corrected[shown]).any():
+            columns[""] = [MARK * flag for flag in is_corrected.tolist()]
         for kind, words in _INSTEAD_OF_NUMBERS.items():
             for row in np.flatnonzero(status == kind):
                 for heading, cells in columns.items():
@@ -110,6 +122,7 @@ class CombinationTest(Summary):
     p: float
 
     @classmethod
-    def of(cls, table: pd.DataFrame, level: float, status: Statuses, test: ChiSquare) -> Self:
-        text = Commentary([], [chi_square_cells({"Joint Wald test": test})])
-        return cls(table, level, status, partial(replace, text), *test, test.p)
+    def of(cls, table: pd.DataFrame, level: float, each: Coefficients, test: ChiSquare) -> Self:
+        tests = {"Joint Wald test": test}
+        text = Commentary([], [chi_square_cells(tests)], chi_square_notes(tests))
+        return cls(table, level, each, partial(replace, text), test.chisq, test.df, test.p)

@@ -90,7 +90,7 @@ def _value(node: Any) -> Any:
 
 def convert(manifest: dict[str, Any], read_array: Callable[[int], NDArray[Any]]) -> dict[str, Any]:
     model, fitter = _FITS[manifest["fit"]["record"]]
-    fit = _value(manifest["fit"])
+    fit = _value(manifest["fit"]) | {"small_sample": False}
     if rows := fit.get("rows"):
         # Format 1 took whole weights for counts, unless the variance was robust for another reason.
         are_counts = rows["weights"] is None or not (

@@ -8,6 +8,7 @@ from riskset.formula.values import Factor, Numbers
 from riskset.inference.baseline import Baseline
 from riskset.inference.coefficients import Coefficients
 from riskset.inference.resampling import Resampling
+from riskset.inference.small_sample.estimates import Correction
 from riskset.report.page import Table
 from riskset.report.summary import Commentary
 from riskset.storage.layout import Codec, Entry, Layout, State, each
@@ -45,8 +46,16 @@ BASELINE = Codec(
     lambda steps: steps.state if isinstance(steps, PooledBaseline) else _STEPS.write(steps),
     lambda state: (PooledBaseline if "runs" in state else _STEPS).read(state),
 )
+_CORRECTION = Layout(
+    Correction, df="df", event_se="event_se", raising_events="raising", lowering_events="lowering"
+)
 COEFFICIENTS = Layout(
-    Coefficients, estimate="estimate", se="se", status="status", covariance="covariance"
+    Coefficients,
+    estimate="estimate",
+    se="se",
+    status="status",
+    covariance="covariance",
+    correction=("correction", _CORRECTION),
 )
 
 _DESIGN = Layout(
@@ -88,7 +97,7 @@ _COMMENTARY = Layout(
     ratio_heading="ratio_heading",
 )
 
-EVERY_FIT: dict[str, Entry] = {"n_dropped": "n_dropped"}
+EVERY_FIT: dict[str, Entry] = {"n_dropped": "n_dropped", "small_sample": "small_sample"}
 """The keys that regressions, curves and tests all have."""
 
 

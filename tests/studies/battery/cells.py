@@ -4,8 +4,11 @@ A row pairs a design with a function from a seed to outcomes by name. Each name 
 name is the call, and after a colon whatever tells its cells apart: "coxph survival: early".
 """
 
+import pkgutil
 import warnings
 from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +35,14 @@ class Interval(NamedTuple):
 class Row(NamedTuple):
     design: str
     run: Callable[[int], dict[str, PValue | Interval]]
+
+
+def all_rows():
+    """Those of every module in this folder, each with the name "module: design"."""
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
+        if not module.name.startswith(("_", "test")):
+            rows = getattr(import_module(f"{__package__}.{module.name}"), "ROWS", [])
+            yield from ((f"{module.name}: {row.design}", row) for row in rows)
 
 
 def _test_cell(outcomes):

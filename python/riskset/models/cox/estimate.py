@@ -7,14 +7,14 @@ from typing import Self
 import numpy as np
 
 from riskset._core import cox
-from riskset.arrays import Flags, Floats, Indices, Sample
+from riskset.arrays import Flags, Floats, Indices, Sample, pick_columns
 from riskset.inference.baseline import Baseline, risk_sets
 from riskset.inference.coefficients import Status, Statuses
-from riskset.inference.noise import sum_by
-from riskset.inference.quadratic import generalised_inverse, quadratic_form
+from riskset.inference.quadratic import generalised_inverse
 from riskset.inference.replicates import Replicates
 from riskset.inference.resampling import Multipliers, Resampling
-from riskset.models.cox.hazards import TIES, ProportionalHazards, offset_center, pick_columns
+from riskset.inference.small_sample.working_model import WorkingModel
+from riskset.models.cox.hazards import TIES, ProportionalHazards, offset_center
 
 
 def _refit(
@@ -47,6 +47,8 @@ class CoxEstimate:
     null_loglik: float
     score_test: float
     converged: bool
+    largest_x: Floats | None = None
+    """Of each column's absolute values."""
 
     @classmethod
     def of(cls, sample: Sample, ties: str, n_strata: int = 1) -> Self:
@@ -78,11 +80,19 @@ class CoxEstimate:
     def influence(self, sample: Sample) -> Floats:
         return self.hazards.influence(sample, self.columns, self.inverse_information)
 
-    def robust_score_test(self, sample: Sample) -> float:
-        offset = np.zeros(len(sample)) if sample.offset is None else sample.offset
-        null = cox.Likelihood(risk_sets(sample), TIES[self.hazards.ties], offset, sample.weights)
-        scores = sum_by(sample.cluster, null.score_residuals(pick_columns(sample.x, self.columns)))
-        return quadratic_form(scores.sum(axis=0), scores.T @ scores)
+    def working_model(self, sample: Sample) -> WorkingModel:
+        finite = self.status == Status.ESTIMATED
+        return self.hazards.working_model(
+            sample,
+            self.status,
+            known_covariance=self.among_finite(self.inverse_information),
+            largest_x=None if self.largest_x is None else self.largest_x[finite],
+        )
+
+    def among_finite(self, covariance: Floats) -> Floats:
+        """A covariance among `columns`, without the infinite coefficients."""
+        finite = self.status[self.columns] == Status.ESTIMATED
+        return covariance if finite.all() else covariance[np.ix_(finite, finite)]
 
     def replicates(
         self, sample: Sample, multipliers: Multipliers, resampling: Resampling

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -12,11 +12,12 @@ from riskset.arguments import check_choice
 from riskset.arrays import Covariates, Floats
 from riskset.errors import RisksetError, warn
 from riskset.formula import ModelFrame, RowOptions, model_frame
-from riskset.inference.coefficients import Coefficients, Status, warn_of_infinite
-from riskset.inference.curves import Curves, relative_risk
-from riskset.inference.quadratic import ChiSquare, quadratic_form
+from riskset.inference.coefficients import Coefficients, warn_of_infinite
+from riskset.inference.curves import Curves
+from riskset.inference.quadratic import ChiSquare
 from riskset.inference.replicates import Replicates
 from riskset.inference.resampling import Multipliers, Resampling
+from riskset.inference.small_sample.working_model import WorkingModel
 from riskset.inference.spread import Spread
 from riskset.inference.tables import baseline_table
 from riskset.labelled import categorical_of, table_of
@@ -24,9 +25,10 @@ from riskset.metrics.concordance import Concordance, concordance
 from riskset.models.cox import nested, residuals
 from riskset.models.cox.estimate import CoxEstimate
 from riskset.models.cox.hazards import TIES
+from riskset.models.cox.overall import overall_tests
 from riskset.models.cox.proportionality import ProportionalityTest
 from riskset.models.fit import Fit
-from riskset.report.chi_square import chi_square_cells
+from riskset.report.chi_square import chi_square_cells, chi_square_notes
 from riskset.report.plots import curves as curve_plots
 from riskset.report.summary import Commentary
 from riskset.threads import one_blas_thread
@@ -46,13 +48,19 @@ class CoxFit(Fit):
 
     @classmethod
     def of(
-        cls, frame: ModelFrame, estimate: CoxEstimate, robust: bool, resampling: Resampling
+        cls,
+        frame: ModelFrame,
+        estimate: CoxEstimate,
+        robust: bool,
+        resampling: Resampling,
+        small_sample: bool,
     ) -> Self:
         return cls(
             **cls._fields_from(frame),
             loglik=estimate.loglik,
             converged=estimate.converged,
             resampling=resampling,
+            small_sample=small_sample,
             estimate=estimate,
             robust=robust,
         )
@@ -87,7 +95,8 @@ class CoxFit(Fit):
         time, strata = sample.time[distinct], strata[distinct]
         hazard = hazards.baseline.cumhaz[hazards.baseline.locate(strata, time[:, None])[:, 0]]
         if not centered:
-            hazard *= relative_risk(-(self.design.centre[None] @ hazards.coef))
+            with np.errstate(divide="ignore", over="ignore"):
+                hazard = np.exp(np.log(hazard) - self.design.centre @ hazards.coef)
         by_stratum = {"strata": categorical_of(strata, labels)} if labels else {}
         return table_of({"hazard": hazard, "time": time} | by_stratum)
 
@@ -107,7 +116,9 @@ class CoxFit(Fit):
         >>> fit.zph().table["p"].round(2).to_dict()
         {'age': 0.65, 'sex': 0.11, 'GLOBAL': 0.25}
         """
-        return ProportionalityTest.of(self._rows("zph"), self.estimate, transform, terms)
+        return ProportionalityTest.of(
+            self._rows("zph"), self.estimate, transform, terms, self.robust, self.small_sample
+        )
 
     @one_blas_thread()
     def anova(self) -> pd.DataFrame:
@@ -118,7 +129,11 @@ class CoxFit(Fit):
         >>> fit.anova()["chisq"].round(2).to_dict()
         {'NULL': nan, 'age': 4.24, 'sex': 9.88}
         """
-        return nested.by_term(self._rows("anova"), self.estimate, self.robust)
+        return nested.by_term(self._candidate)
+
+    @property
+    def _candidate(self) -> nested.Candidate:
+        return nested.Candidate(self._rows("anova"), self.estimate, self.robust, self.small_sample)
 
     @property
     def _title(self) -> str:
@@ -142,7 +157,7 @@ class CoxFit(Fit):
         estimate = CoxEstimate.of(
             frame.sample, self.estimate.hazards.ties, len(frame.design.strata_labels)
         )
-        return self.of(frame, estimate, self.robust, self.resampling)
+        return self.of(frame, estimate, self.robust, self.resampling, self.small_sample)
 
     def _replicates(self, scheme: str) -> Replicates:
         sample = self._rows("Resampling").sample
@@ -160,10 +175,14 @@ class CoxFit(Fit):
         if self.robust:
             influence = estimate.influence(self._rows("The robust variance").sample)
             covariance = influence.T @ influence
-        if np.count_nonzero(estimate.status):
-            finite = estimate.status[estimate.columns] == Status.ESTIMATED
-            covariance = covariance[np.ix_(finite, finite)]
+        covariance = estimate.among_finite(covariance)
         return Coefficients.of(estimate.hazards.coef, estimate.status, covariance)
+
+    def _make_working_model(self, method: str) -> WorkingModel:
+        return self.estimate.working_model(self._rows("A correction").sample)
+
+    def _is_sandwich(self, method: str) -> bool:
+        return self.robust or method != "asymptotic"
 
     def _make_spread(self, method: str) -> Spread:
         estimate, sample = self.estimate, self._rows("An interval").sample
@@ -177,19 +196,12 @@ class CoxFit(Fit):
         return estimate.hazards.with_limits(spread, sample, estimate.status)
 
     def _global_tests(self, method: str) -> dict[str, ChiSquare]:
-        estimate, coefficients = self.estimate, self._coefficients(method)
-        df, finite = len(estimate.columns), coefficients.status == Status.ESTIMATED
-        assert coefficients.covariance is not None
-        wald = quadratic_form(coefficients.estimate[finite], coefficients.covariance)
-        tests = {
-            "Likelihood ratio test": ChiSquare(2 * (estimate.loglik - estimate.null_loglik), df),
-            "Wald test": ChiSquare(wald if finite.sum() == df else np.nan, df),
-            "Score (logrank) test": ChiSquare(estimate.score_test, df),
-        }
-        if self.robust:
-            sample = self._rows("The robust score test").sample
-            tests["Robust score test"] = ChiSquare(estimate.robust_score_test(sample), df)
-        return tests
+        known = np.isfinite(self._uncorrected(method).se)
+        wald = ChiSquare(np.nan, 0)
+        if known.any():
+            wald = self._combine(np.eye(len(known))[known], method)[1]
+        sample = self._rows("summary").sample
+        return overall_tests(sample, self.estimate, wald, self.robust, self.small_sample)
 
     def _comment(self, method: str) -> Commentary:
         detail = "robust" if self.robust else "model-based"
@@ -198,7 +210,8 @@ class CoxFit(Fit):
         notes = [f"Standard errors and intervals: {method} ({detail})."]
         if not len(self.estimate.columns):
             return Commentary([f"Null model, log likelihood = {self.loglik:.3f}"])
-        if self.robust:
+        tests = self._global_tests(method)
+        if self.robust and not self.small_sample:
             notes.append(
                 "The likelihood ratio and score tests assume independent, unweighted subjects; "
                 "the Wald and robust score tests do not."
@@ -206,7 +219,9 @@ class CoxFit(Fit):
         agreement = (
             f"Concordance = {self.concordance.estimate:.3f} (se = {self.concordance.se:.3f})"
         )
-        return Commentary([], [[agreement], chi_square_cells(self._global_tests(method))], notes)
+        return Commentary(
+            [], [[agreement], chi_square_cells(tests)], [*chi_square_notes(tests), *notes]
+        )
 
 
 @one_blas_thread()
@@ -220,11 +235,12 @@ def coxph(
     cluster: Any = None,
     id: Any = None,
     na_action: str = "omit",
+    small_sample: bool = True,
     ties: str = "efron",
     robust: bool | None = None,
     n_resamples: int = 2000,
     seed: int = 0,
-    n_jobs: int = -1,
+    n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> CoxFit:
     """Fit a Cox proportional hazards model.
@@ -243,6 +259,7 @@ def coxph(
     resampling = Resampling(n_resamples, seed, n_jobs, progress)
     if weight_type is None and robust:
         weight_type = "sampling"
+    check_choice("small_sample", small_sample, (True, False))
     options = RowOptions(
         weights=weights,
         weight_type=weight_type,
@@ -260,12 +277,15 @@ def coxph(
         )
     if sample.cluster is not None and robust is False:
         raise RisksetError("cluster() asks for the robust variance; drop it or robust=False.")
+    if robust and sample.cluster is None and sample.subject is not None:
+        sample = replace(sample, cluster=sample.subject)
+        frame = replace(frame, sample=sample)
     estimate = CoxEstimate.of(sample, ties, len(frame.design.strata_labels))
     warn_of_infinite(names, estimate.status)
     if not estimate.converged:
         warn("coxph did not converge. Check for extreme covariate values or too many terms.")
     robust = sample.needs_sandwich if robust is None else robust
-    fit = CoxFit.of(frame, estimate, robust, resampling)
+    fit = CoxFit.of(frame, estimate, robust, resampling, small_sample)
     if not robust:
         fit._coefficients("asymptotic")  # nearly free now, while BLAS is already held
     return fit
@@ -288,4 +308,4 @@ def anova(*fits: CoxFit) -> pd.DataFrame:
         raise RisksetError("anova takes coxph fits. Compare others with rs.cross_validate.")
     if len(fits) == 1:
         return fits[0].anova()
-    return nested.between([(fit._rows("anova"), fit.estimate, fit.robust) for fit in fits])
+    return nested.between([fit._candidate for fit in fits])

@@ -2,28 +2,24 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from riskset._core import cox
-from riskset.arrays import Covariates, Flags, Floats, Indices, Sample
+from riskset.arrays import Covariates, Flags, Floats, Indices, Sample, pick_columns
 from riskset.inference.asymptotic import AsymptoticSpread
 from riskset.inference.baseline import Baseline, risk_sets
 from riskset.inference.coefficients import Status, Statuses
 from riskset.inference.curves import ScaledCurves, relative_risk
-from riskset.inference.noise import breslow_noise, sum_by
+from riskset.inference.noise import breslow_noise, by_unit
 from riskset.inference.quadratic import generalised_inverse
 from riskset.inference.replicates import Replicates, ResampledSpread
 from riskset.inference.resampling import Resampling
+from riskset.inference.small_sample.working_model import WorkingModel
 from riskset.inference.spread import LimitSpread, Spread
 
 TIES = cox.Ties.__members__
-
-
-def pick_columns(x: Floats, columns: Indices) -> Floats:
-    """Ascending `columns` of x, row-major, with no copy when they are all of them."""
-    return x if len(columns) == x.shape[1] else x.take(columns, axis=1)
 
 
 def offset_center(sample: Sample) -> float:
@@ -72,6 +68,13 @@ class ProportionalHazards:
         eta = _log_risk(sample, self.coef, self.offset_center)
         return cox.Likelihood(risk_sets(sample), TIES[self.ties], eta, sample.weights, knot_weights)
 
+    def working_model(self, sample: Sample, status: Statuses, **known: Any) -> WorkingModel:
+        """This model, in which the coefficients with the status `ESTIMATED` vary."""
+        columns = np.flatnonzero(status == Status.ESTIMATED)
+        return WorkingModel(
+            sample=sample, columns=columns, coef=self.coef, ties=TIES[self.ties], **known
+        )
+
     def asymptotic_spread(
         self,
         sample: Sample,
@@ -94,7 +97,7 @@ class ProportionalHazards:
     def influence(self, sample: Sample, columns: Indices, inverse_information: Floats) -> Floats:
         """Each cluster's (or row's) first-order effect on the coefficients of `columns`."""
         scores = self.likelihood(sample).score_residuals(pick_columns(sample.x, columns))
-        return sum_by(sample.cluster, scores) @ inverse_information
+        return by_unit(sample, scores) @ inverse_information
 
     def information_spread(
         self, sample: Sample, status: Statuses, resampling: Resampling, robust: bool

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import null_space
 
-from riskset.arrays import Floats, Sample
+from riskset.arrays import Floats
 from riskset.errors import RisksetError
 from riskset.formula import ModelFrame
 from riskset.formula.syntax import parse
@@ -20,10 +21,15 @@ from riskset.inference.quadratic import (
     generalised_inverse,
     quadratic_form,
 )
+from riskset.inference.small_sample.tests import likelihood_ratio_test, wald_test
 from riskset.models.cox.estimate import CoxEstimate
 
-Candidate = tuple[ModelFrame, CoxEstimate, bool]
-"""With whether it is robust."""
+
+class Candidate(NamedTuple):
+    frame: ModelFrame
+    estimate: CoxEstimate
+    robust: bool
+    small_sample: bool
 
 
 def _table(labels: list[str], logliks: list[float], tests: list[ChiSquare]) -> pd.DataFrame:
@@ -33,43 +39,57 @@ def _table(labels: list[str], logliks: list[float], tests: list[ChiSquare]) -> p
     return table
 
 
-def _wald(
-    sample: Sample, estimate: CoxEstimate, contrast: Floats, null: Floats | float
+def _test(
+    large: Candidate, small_loglik: float, contrast: Floats, null: Floats | float
 ) -> ChiSquare:
-    # The sandwich stays small as a coefficient runs to infinity, so any such test would reject.
+    """That the columns of `contrast` are 0 for the larger model's coefficients less `null`."""
+    sample, estimate, df = large.frame.sample, large.estimate, contrast.shape[1]
+    ratio = ChiSquare(2 * (estimate.loglik - small_loglik), df)
+    if not df or not (large.robust or large.small_sample):
+        return ratio
+    infinite = estimate.status[estimate.columns] == Status.INFINITE
     sizes = np.abs(contrast) / np.abs(contrast).max(axis=0, initial=1e-300)
-    if (sizes[estimate.status[estimate.columns] == Status.INFINITE] > 1e-8).any():
-        return ChiSquare(np.nan, contrast.shape[1])
-    influence = estimate.influence(sample) @ contrast
-    away = (estimate.hazards.coef[estimate.columns] - null) @ contrast
-    return ChiSquare(quadratic_form(away, influence.T @ influence), contrast.shape[1])
+    n_infinite = min(int(np.count_nonzero((sizes[infinite] > 1e-8).any(axis=1))), df)
+    model, wald = estimate.working_model(sample), ChiSquare(np.nan, df)
+    # The sandwich stays small as a coefficient runs to infinity, so any Wald test would reject.
+    if not n_infinite:
+        away = (estimate.hazards.coef[estimate.columns] - null) @ contrast
+        covariance = contrast[~infinite].T @ model.covariance @ contrast[~infinite]
+        if large.robust:
+            influence = estimate.influence(sample) @ contrast
+            covariance = influence.T @ influence
+        wald = ChiSquare(quadratic_form(away, covariance), df)
+        if large.small_sample:
+            sandwich = covariance if large.robust else None
+            wald = wald_test(wald, model, contrast[~infinite].T, away, sandwich)
+    return wald if large.robust else likelihood_ratio_test(ratio, wald, model, n_infinite)
 
 
-def by_term(frame: ModelFrame, whole: CoxEstimate, robust: bool) -> pd.DataFrame:
-    logliks, tests, df = [whole.null_loglik], [], 0
+def by_term(whole: Candidate) -> pd.DataFrame:
+    frame, logliks, tests, df = whole.frame, [whole.estimate.null_loglik], [], 0
     for span in frame.design.terms.values():
-        sample, estimate = frame.sample, whole
-        if span.stop < len(whole.status):
-            sample = replace(sample, x=np.ascontiguousarray(sample.x[:, : span.stop]))
-            estimate = CoxEstimate.of(sample, whole.hazards.ties)
-        count = len(estimate.columns)
-        ratio = ChiSquare(2 * (estimate.loglik - logliks[-1]), count - df)
-        tests.append(_wald(sample, estimate, np.eye(count)[:, df:], 0) if robust else ratio)
-        logliks.append(estimate.loglik)
+        part = whole
+        if span.stop < len(whole.estimate.status):
+            sample = replace(frame.sample, x=np.ascontiguousarray(frame.sample.x[:, : span.stop]))
+            estimate = CoxEstimate.of(sample, whole.estimate.hazards.ties)
+            part = whole._replace(frame=replace(frame, sample=sample), estimate=estimate)
+        count = len(part.estimate.columns)
+        tests.append(_test(part, logliks[-1], np.eye(count)[:, df:], 0))
+        logliks.append(part.estimate.loglik)
         df = count
     return _table(["NULL", *frame.design.terms], logliks, tests)
 
 
 def _require_same_rows(first: Candidate, second: Candidate) -> None:
-    a, b = first[0].sample, second[0].sample
-    if len(a) != len(b) or not first[0].index.equals(second[0].index):
+    a, b = first.frame.sample, second.frame.sample
+    if len(a) != len(b) or not first.frame.index.equals(second.frame.index):
         raise RisksetError(
             f"The fits are on different rows ({len(a):,} and {len(b):,}), so their likelihoods "
             "cannot be compared. Drop the rows with missing values first, and refit both."
         )
     fields = ("positions", "strata", "time", "event", "start", "case_weights")
     is_same = all(np.array_equal(getattr(a, name), getattr(b, name)) for name in fields)
-    if not is_same or first[1].hazards.ties != second[1].hazards.ties:
+    if not is_same or first.estimate.hazards.ties != second.estimate.hazards.ties:
         raise RisksetError(
             "The fits differ in their rows' outcomes, strata, weights or ties, so their "
             "likelihoods cannot be compared. Make those the same."
@@ -77,10 +97,14 @@ def _require_same_rows(first: Candidate, second: Candidate) -> None:
 
 
 def _compare(small: Candidate, large: Candidate) -> ChiSquare:
-    sample, estimate = large[0].sample, large[1]
+    sample, estimate = large.frame.sample, large.estimate
     strata = sample.stratum_codes
-    offsets = [0 * sample.time if s.offset is None else s.offset for s in (small[0].sample, sample)]
-    inner = np.column_stack([small[0].sample.x[:, small[1].columns], offsets[0] - offsets[1]])
+    offsets = [
+        0 * sample.time if s.offset is None else s.offset for s in (small.frame.sample, sample)
+    ]
+    inner = np.column_stack(
+        [small.frame.sample.x[:, small.estimate.columns], offsets[0] - offsets[1]]
+    )
     outer = sample.x[:, estimate.columns]
     for matrix in (inner, outer):
         matrix -= (sum_by(strata, matrix) / np.maximum(np.bincount(strata), 1)[:, None])[strata]
@@ -92,19 +116,16 @@ def _compare(small: Candidate, large: Candidate) -> ChiSquare:
             "The fits are not nested: the smaller has a term that the larger cannot express. "
             "Compare them with rs.cross_validate."
         )
-    if not large[2]:
-        df = len(estimate.columns) - len(small[1].columns)
-        return ChiSquare(2 * (estimate.loglik - small[1].loglik), df)
     scale = outer.std(axis=0)[:, None]
     shared = mapping[:, :-1] * scale / inner[:, :-1].std(axis=0)
     contrast = null_space(shared.T) if shared.size else np.eye(len(scale))
-    return _wald(sample, estimate, contrast * scale, mapping[:, -1])
+    return _test(large, small.estimate.loglik, contrast * scale, mapping[:, -1])
 
 
 def between(candidates: Sequence[Candidate]) -> pd.DataFrame:
     tests = []
     for pair in pairwise(candidates):
         _require_same_rows(*pair)
-        tests.append(_compare(*sorted(pair, key=lambda candidate: len(candidate[1].columns))))
-    labels = [f"~ {parse(frame.design.formula)[1].text}" for frame, _, _ in candidates]
-    return _table(labels, [estimate.loglik for _, estimate, _ in candidates], tests)
+        tests.append(_compare(*sorted(pair, key=lambda candidate: len(candidate.estimate.columns))))
+    labels = [f"~ {parse(each.frame.design.formula)[1].text}" for each in candidates]
+    return _table(labels, [each.estimate.loglik for each in candidates], tests)

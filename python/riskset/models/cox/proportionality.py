@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -16,16 +17,17 @@ from riskset.formula import Design, ModelFrame
 from riskset.formula.bases import spline_basis
 from riskset.inference.baseline import risk_sets
 from riskset.inference.coefficients import Status
+from riskset.inference.noise import by_unit
 from riskset.inference.quadratic import (
     ChiSquare,
     chi_square_table,
     generalised_inverse,
     quadratic_form,
 )
+from riskset.inference.small_sample.tests import ScoreParts, score_test
 from riskset.models.cox.estimate import CoxEstimate
-from riskset.models.cox.hazards import pick_columns
 from riskset.models.cox.residuals import model_covariance, schoenfeld_residuals
-from riskset.report.chi_square import chi_square_cells
+from riskset.report.chi_square import chi_square_cells, chi_square_notes
 from riskset.report.page import Block, Page
 from riskset.report.plots import coefficients as plots
 
@@ -33,8 +35,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def _transformed(sample: Sample, transform: str, times: Floats) -> Floats:
-    """The event `times` on a scale that pools the strata and ignores the weights."""
+def _transformed(sample: Sample, transform: str, times: Floats, counted: bool) -> Floats:
+    """The event `times` on a scale that pools the strata and ignores sampling weights."""
     if transform == "log" and times.min() <= 0:
         raise RisksetError('transform="log" needs positive event times. Use "km" or "rank".')
     if transform in ("identity", "log"):
@@ -44,20 +46,61 @@ def _transformed(sample: Sample, transform: str, times: Floats) -> Floats:
         pooled = replace(sample, x=sample.x[:, :0], strata=None).take(
             kernels.ascending(sample.time)[0]
         )
+    counts = pooled.counts if counted else None
     if transform == "rank":
-        return (pooled.time.searchsorted(times) + pooled.time.searchsorted(times, "right") + 1) / 2
+        below = np.append(0, np.cumsum(np.ones(len(pooled)) if counts is None else counts))
+        ends = (below[pooled.time.searchsorted(times, side)] for side in ("left", "right"))
+        return (np.sum(list(ends), axis=0) + 1) / 2  # type: ignore[no-any-return]
     sets = risk_sets(pooled)
-    staying = 1 - sets.sum_of_events(None) / sets.weight_at_risk(None)
+    staying = 1 - sets.sum_of_events(counts) / sets.weight_at_risk(counts)
     before: Floats = 1 - np.concatenate([[1], staying[:-1].cumprod()])
     return before if pooled is sample else before[pooled.time[sets.knot_rows].searchsorted(times)]
 
 
-def _test(score: Floats, covariance: Floats, chosen: list[int]) -> ChiSquare:
-    if len(chosen) == 1:
-        return ChiSquare(float(score[chosen[0]] ** 2 / covariance[chosen[0], chosen[0]]), 1)
-    if not chosen:
-        return ChiSquare(np.nan, 0)
-    return ChiSquare(quadratic_form(score[chosen], covariance[np.ix_(chosen, chosen)]), len(chosen))
+class _DriftScores:
+    """The scores of x·g(t), for g from 0 to 1, less what fitting the coefficients takes from them."""
+
+    def __init__(self, sample: Sample, estimate: CoxEstimate, g: Floats, robust: bool) -> None:
+        self.model, self.g = estimate.working_model(sample), g
+        x, once = self.model.x, estimate.hazards.likelihood(sample, g)
+        self.score, cross = once.gradient() @ x, once.information(x)
+        square = estimate.hazards.likelihood(sample, g * g).information(x)
+        self.fitted = self.model.covariance @ cross
+        self.information = square - cross @ self.fitted
+        # An effect that is seen at one time only leaves nothing but rounding here.
+        self.is_testable = self.information.diagonal() > 1e-9 * square.diagonal()
+        self.sandwich = None
+        if robust:
+            plain = self.model.likelihood.score_residuals(x)
+            units = by_unit(sample, once.score_residuals(x) - plain @ self.fitted)
+            self.sandwich = units.T @ units
+
+    @cached_property
+    def _by_event(self) -> Floats:
+        sample, scores = self.model.sample, self.model.event_scores(self.model.x)
+        g = self.g[risk_sets(sample).last[sample.event] - 1]
+        return np.asarray(g[:, None] * scores - scores @ self.fitted)
+
+    def test(self, places: list[int], small_sample: bool) -> ChiSquare:
+        chosen = [place for place in places if self.is_testable[place]]
+        if not chosen:
+            return ChiSquare(np.nan, 0)
+        model, score, both = self.model, self.score[chosen], np.ix_(chosen, chosen)
+        covariance = (self.information if self.sandwich is None else self.sandwich)[both]
+        usual = ChiSquare(quadratic_form(score, covariance), len(chosen))
+        if not small_sample:
+            return usual
+        contrasts = np.eye(len(self.score))[chosen]
+        parts = ScoreParts(
+            lambda v: model.largest_score(
+                np.array([v @ contrasts, self.fitted[:, chosen] @ v])
+            ).sum(),
+            lambda v: model.x @ (v @ contrasts)[:, None],
+            lambda v: self._by_event @ (v @ contrasts)[:, None],
+        )
+        sandwich = None if self.sandwich is None else (contrasts, covariance)
+        information = self.information[both]
+        return score_test(usual, model, score, information, parts, model.overfitting, sandwich)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,25 +116,28 @@ class ProportionalityTest(Page):
     """The transformed time of each knot."""
 
     @classmethod
-    def of(cls, frame: ModelFrame, estimate: CoxEstimate, transform: str, terms: bool) -> Self:
+    def of(
+        cls,
+        frame: ModelFrame,
+        estimate: CoxEstimate,
+        transform: str,
+        terms: bool,
+        robust: bool,
+        small_sample: bool,
+    ) -> Self:
         check_choice("transform", transform, ("km", "rank", "identity", "log"))
         sample, hazards = frame.sample, estimate.hazards
         columns = np.flatnonzero(estimate.status == Status.ESTIMATED)
         if not len(columns):
             raise RisksetError("The fit has no finite coefficient whose effect could change.")
-        x, scale = (
-            pick_columns(sample.x, columns),
-            _transformed(sample, transform, hazards.baseline.times),
-        )
+        scale = _transformed(sample, transform, hazards.baseline.times, small_sample)
         g = scale - scale.min()
-        g /= g.max() or 1
-        once = hazards.likelihood(sample, g)
-        score, cross = once.gradient() @ x, once.information(x)
-        square = hazards.likelihood(sample, g * g).information(x)
-        inverse = model_covariance(estimate)[np.ix_(columns, columns)]
-        covariance = square - cross @ inverse @ cross
-        # An effect that is seen at one time only leaves nothing but rounding here.
-        is_testable = (covariance.diagonal() > 1e-9 * square.diagonal()).tolist()
+        # Rows that are only episodes of subjects with one event each need no sandwich.
+        has_pairs = (
+            sample.cluster is not None and np.bincount(sample.cluster, sample.event).max() > 1
+        )
+        robust = robust and small_sample and (has_pairs or sample.weight_type == "sampling")
+        scores = _DriftScores(sample, estimate, g / (g.max() or 1), bool(robust))
         places = {column: place for place, column in enumerate(columns.tolist())}
         spans = frame.design.terms
         if not terms:
@@ -99,7 +145,7 @@ class ProportionalityTest(Page):
         tests = {}
         for name, span in [*spans.items(), ("GLOBAL", range(len(estimate.status)))]:
             if own := [places[j] for j in span if j in places]:
-                tests[name] = _test(score, covariance, [k for k in own if is_testable[k]])
+                tests[name] = scores.test(own, small_sample)
         return cls(transform, tests, frame.design, sample, estimate, scale)
 
     @property
@@ -143,7 +189,7 @@ class ProportionalityTest(Page):
     def _blocks(self) -> list[Block]:
         title = f"Test of proportional hazards (time scale: {self.transform})"
         note = "A small p suggests that the effect changes over time."
-        return [[title], chi_square_cells(self._tests), [note]]
+        return [[title], chi_square_cells(self._tests), [note, *chi_square_notes(self._tests)]]
 
 
 def _smooth(at: Floats, values: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:

@@ -18,6 +18,7 @@ from riskset.formula import ModelFrame, RowOptions, model_frame
 from riskset.inference.curves import Curves
 from riskset.inference.replicates import ResampledSpread, require_few_failures
 from riskset.inference.resampling import Multipliers, Resampling
+from riskset.inference.small_sample.working_model import WorkingModel
 from riskset.inference.spread import Spread
 from riskset.models.deep import explain
 from riskset.models.deep.ensemble import FOLDS, Ensemble, Recipe, train_ensemble
@@ -166,6 +167,10 @@ class NetworkFit(Fit):
     def _curves(self, rows: Covariates, method: str) -> Curves:
         return self.ensemble.curves(rows)
 
+    def _make_working_model(self, method: str) -> WorkingModel:
+        sample = self._rows("A correction").sample
+        return WorkingModel(sample=sample, columns=np.arange(0), coef=np.zeros(sample.x.shape[1]))
+
     def _make_spread(self, method: str) -> Spread:
         require("torch", "Retraining", "deep")
         sample, resampling = self._rows("An interval").sample, self.resampling
@@ -181,10 +186,12 @@ class NetworkFit(Fit):
         return ResampledSpread(refitted, self.ensemble.curves)
 
     def _refit(self, frame: ModelFrame) -> Self:
-        return self._of(frame, self.recipe, self.resampling)
+        return self._of(frame, self.recipe, self.resampling, self.small_sample)
 
     @classmethod
-    def _of(cls, frame: ModelFrame, recipe: Recipe, resampling: Resampling) -> Self:
+    def _of(
+        cls, frame: ModelFrame, recipe: Recipe, resampling: Resampling, small_sample: bool
+    ) -> Self:
         sample = frame.sample
         if not _can_train(sample):
             raise RisksetError(
@@ -199,6 +206,7 @@ class NetworkFit(Fit):
             loglik=-float(np.mean([row[1] for row in best]) * sample.case_weights.sum()),
             converged=bool(np.isfinite(checks).all()),
             resampling=resampling,
+            small_sample=small_sample,
             recipe=recipe,
             chosen=trained.settings,
             ensemble=trained.ensemble,
@@ -220,6 +228,7 @@ def deepeh(
     cluster: Any = None,
     id: Any = None,
     na_action: str = "omit",
+    small_sample: bool = True,
     model: str = "eh",
     hidden: Any = None,
     dropout: Any = None,
@@ -236,7 +245,7 @@ def deepeh(
     device: Any = "cpu",
     n_resamples: int = 50,
     seed: int = 0,
-    n_jobs: int = -1,
+    n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> NetworkFit:
     """Fit the hazard λ0(t·e^h1(x))·e^h2(x) with neural networks (Zhong, Mueller and Wang 2021).
@@ -267,6 +276,7 @@ def deepeh(
         log_skewed=check_choice("log_skewed", log_skewed, (True, False)),
         device=check_device(device),
     )
+    check_choice("small_sample", small_sample, (True, False))
     options = RowOptions(
         weights=weights,
         weight_type=weight_type,
@@ -284,4 +294,4 @@ def deepeh(
     )
     if model != "cox":
         require_log_times(frame)
-    return NetworkFit._of(frame, recipe, resampling)
+    return NetworkFit._of(frame, recipe, resampling, small_sample)

@@ -15,10 +15,10 @@ from riskset.errors import RisksetError, warn
 from riskset.formula import ModelFrame, RowOptions, model_frame
 from riskset.inference.coefficients import Coefficients, Status, warn_of_infinite
 from riskset.inference.curves import Curves
-from riskset.inference.noise import sandwich_uncertainty
-from riskset.inference.quadratic import ChiSquare, chi_square_table
+from riskset.inference.quadratic import ChiSquare, chi_square_table, generalised_inverse
 from riskset.inference.replicates import Replicates
 from riskset.inference.resampling import Multipliers, Resampling
+from riskset.inference.small_sample.working_model import WorkingModel
 from riskset.inference.spread import Spread, SumSpread
 from riskset.inference.tables import baseline_table
 from riskset.models.cox.estimate import CoxEstimate
@@ -88,8 +88,9 @@ class ExtendedHazardFit(Fit):
         """
         if self.model != "eh":
             raise RisksetError('test_terms compares the two parts of model="eh"; fit that.')
-        coefficients = self._coefficients(self._resolve(method, {})[1])
-        return reading.term_tests(coefficients, self.design.terms)
+        method = self._resolve(method, {})[1]
+        known = np.isfinite(self._coefficients(method).se)
+        return reading.term_tests(known, self.design.terms, lambda m: self._combine(m, method)[1])
 
     def residuals(self, type: str = "martingale") -> pd.Series[float]:
         """ "martingale", "deviance" or "coxsnell" residuals, in the order of the kept rows.
@@ -166,15 +167,21 @@ class ExtendedHazardFit(Fit):
             "submodels", lambda: {name: self._search().test(name) for name in ("cox", "aft", "ah")}
         )
 
-    def _influence(self) -> tuple[Floats, Floats, Floats]:
-        """The units' and the ridge's loadings on the 2p coefficients, and g for each row."""
+    def _influence(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """The units' and the ridge's loadings on the 2p coefficients, g for each row, and
+        the coefficients' model-based covariance.
+        """
 
-        def make() -> tuple[Floats, Floats, Floats]:
+        def make() -> tuple[Floats, Floats, Floats, Floats]:
             space = self._search().space
             equations = self.solution.equations(space, self.model)
             score = Score(equations, self.solution.theta)
             to_data = self._search().on_data_scale(np.eye(2 * space.p))
-            return *estimate.influence(equations, score, to_data), score.g
+            onto = to_data.T @ equations.directions
+            covariance = (
+                onto @ generalised_inverse(equations.restricted(score.information)) @ onto.T
+            )
+            return *estimate.influence(equations, score, to_data), score.g, covariance
 
         return self._cached("influence", make)
 
@@ -212,15 +219,21 @@ class ExtendedHazardFit(Fit):
         influence = self._influence()[0][:, columns]
         return Coefficients.of(coef, status, influence.T @ influence)
 
+    def _make_working_model(self, method: str) -> WorkingModel:
+        sample = self._rows("A correction").sample
+        return replace(self.cox.working_model(sample), counts_overfitting=False)
+
+    def _model_covariance(self) -> Floats:
+        return self._influence()[3][np.ix_(self._reported, self._reported)]
+
     def _make_spread(self, method: str) -> Spread:
         if not self._has_intervals:
             raise RisksetError(reading.NO_INTERVALS)
         sample, effects = self._search().sample, self.effects
         spread: Spread
         if method == "asymptotic":
-            influence, _, slopes = self._influence()
-            uncertainty = sandwich_uncertainty(sample, influence)
-            spread = effects.asymptotic_spread(sample, slopes, self.resampling, *uncertainty)
+            influence, _, slopes, _ = self._influence()
+            spread = effects.asymptotic_spread(sample, slopes, self.resampling, influence, True)
         else:
             cumhaz = partial(effects.refitted_cumhaz, sample)
             spread = self._replicates(method).spread(sample, cumhaz, effects.curves)
@@ -230,7 +243,7 @@ class ExtendedHazardFit(Fit):
 
     def _ridge_spread(self) -> Spread:
         """What the time part could add to a curve's error, in ways that the data do not show."""
-        _, bias, slopes = self._influence()
+        _, bias, slopes, _ = self._influence()
         sample, resampling = self._search().sample, self.resampling
         spread = self.effects.asymptotic_spread(
             sample, slopes, replace(resampling, seed=resampling.seed ^ 1), bias.T @ bias, False
@@ -241,8 +254,7 @@ class ExtendedHazardFit(Fit):
     def _average_hazard_ratios(self) -> Summary:
         frame = self._rows("summary")
         estimate = CoxEstimate.of(frame.sample, "efron", len(frame.design.strata_labels))
-        robust = frame.sample.weights is None or frame.sample.needs_sandwich
-        return CoxFit.of(frame, estimate, robust, self.resampling).summary()
+        return CoxFit.of(frame, estimate, True, self.resampling, self.small_sample).summary()
 
     def _comment(self, method: str) -> Commentary:
         notes = [reading.MEANINGS[self.model], reading.NO_INTERVALS]
@@ -262,7 +274,14 @@ class ExtendedHazardFit(Fit):
         return Commentary(above, below, notes, self._ratio_name.lower())
 
     def _refit(self, frame: ModelFrame) -> Self:
-        return self._of(frame, self.model, self.estimator, self.bandwidth_rule, self.resampling)
+        return self._of(
+            frame,
+            self.model,
+            self.estimator,
+            self.bandwidth_rule,
+            self.resampling,
+            self.small_sample,
+        )
 
     @classmethod
     def _of(
@@ -272,6 +291,7 @@ class ExtendedHazardFit(Fit):
         estimator: str,
         bandwidth: float | str | None,
         resampling: Resampling,
+        small_sample: bool,
     ) -> Self:
         sample, n_strata = frame.sample, len(frame.design.strata_labels)
         cox = CoxEstimate.of(sample, "breslow", n_strata)
@@ -291,6 +311,7 @@ class ExtendedHazardFit(Fit):
             - log_times,
             converged=solution.converged,
             resampling=resampling,
+            small_sample=small_sample,
             model=model,
             estimator=estimator,
             bandwidth_rule=bandwidth,
@@ -316,12 +337,13 @@ def ehreg(
     cluster: Any = None,
     id: Any = None,
     na_action: str = "omit",
+    small_sample: bool = True,
     model: str = "eh",
     estimator: str = "score",
     bandwidth: float | str | None = None,
     n_resamples: int = 2000,
     seed: int = 0,
-    n_jobs: int = -1,
+    n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> ExtendedHazardFit:
     """Fit the hazard λ0(t·e^(x·time))·e^(x·hazard), with λ0 left unspecified.
@@ -343,6 +365,7 @@ def ehreg(
         check_bandwidth(bandwidth),
         Resampling(n_resamples, seed, n_jobs, progress),
     )
+    check_choice("small_sample", small_sample, (True, False))
     options = RowOptions(
         weights=weights,
         weight_type=weight_type,
@@ -365,7 +388,7 @@ def ehreg(
             f"ehreg needs more events than coefficients, and has a limit of {_MOST_COEFFICIENTS}; "
             f"here are {p:,} for {events:,.0f} events. Use fewer terms, or adaptive_coxnet."
         )
-    fit = ExtendedHazardFit._of(frame, model, estimator, bandwidth, resampling)
+    fit = ExtendedHazardFit._of(frame, model, estimator, bandwidth, resampling, small_sample)
     warn_of_infinite(frame.design.names, fit.cox.status)
     if not fit.converged:
         warn("ehreg did not converge. Use fewer terms, or a larger bandwidth.")

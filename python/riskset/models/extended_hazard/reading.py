@@ -1,10 +1,12 @@
 """What an extended hazard fit says about its terms and submodels, as tests and in plain words."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
-from riskset.inference.coefficients import Coefficients, Status
-from riskset.inference.quadratic import ChiSquare, quadratic_form
+from riskset.arrays import Flags, Floats
+from riskset.inference.quadratic import ChiSquare
 from riskset.phrases import listed
 from riskset.report.chi_square import chi_square_cells
 from riskset.report.numbers import format_column, format_p
@@ -26,20 +28,18 @@ NO_INTERVALS = (
 )
 
 
-def term_tests(coefficients: Coefficients, terms: dict[str, range]) -> pd.DataFrame:
-    known, rows = coefficients.status == Status.ESTIMATED, {}
-    assert coefficients.covariance is not None
-    estimate, places, p = coefficients.estimate[known], np.cumsum(known) - 1, len(known) // 2
+def term_tests(
+    known: Flags, terms: dict[str, range], wald_test: Callable[[Floats], ChiSquare]
+) -> pd.DataFrame:
+    """`known` marks those of the 2p coefficients that have a finite standard error."""
+    rows, p = {}, len(known) // 2
     for term, span in terms.items():
         columns = np.array([j for j in span if known[j] and known[p + j]], np.intp)
-        if not len(columns) or np.isnan(coefficients.covariance).any():
+        if not len(columns):
             rows[term] = [np.nan, np.nan, np.nan, "cannot tell"]
             continue
-        time, hazard = (np.eye(len(estimate))[places[columns + shift]] for shift in (0, p))
-        values = [
-            ChiSquare(quadratic_form(c @ estimate, c @ coefficients.covariance @ c.T), len(c)).p
-            for c in (time, hazard, time - hazard)
-        ]
+        time, hazard = (np.eye(2 * p)[columns + shift] for shift in (0, p))
+        values = [wald_test(contrast).p for contrast in (time, hazard, time - hazard)]
         acts = ["no clear part", "time scale", "hazard", "both"]
         rows[term] = [*values, acts[(values[0] < _LEVEL) + 2 * (values[1] < _LEVEL)]]
     names = ["p_time", "p_hazard", "p_equal", "acts_on"]

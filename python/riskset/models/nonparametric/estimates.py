@@ -6,20 +6,20 @@ Each is held as the cumulative hazard −log S, so that intervals and bands are 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from riskset._core import cox
-from riskset.arrays import Codes, Covariates, Floats, Indices, Sample
+from riskset.arrays import Codes, Covariates, Flags, Floats, Indices, Sample
 from riskset.inference.asymptotic import AsymptoticSpread
-from riskset.inference.baseline import Baseline, risk_sets
-from riskset.inference.curves import ScaledCurves, decay_in_place
+from riskset.inference.baseline import EXHAUSTED, Baseline, risk_sets
+from riskset.inference.curves import Curves, ScaledCurves, decay_in_place
 from riskset.inference.noise import IndependentNoise, InfluenceNoise, Noise
 from riskset.inference.resampling import Resampling
+from riskset.inference.small_sample.curves import CurveCorrector
+from riskset.inference.small_sample.working_model import WorkingModel
 from riskset.inference.spread import Spread
-
-EXHAUSTED = 800.0
-"""The jump that takes a curve to 0: its exponential is 0 in floating point."""
 
 
 def group_rows(groups: Codes) -> Covariates:
@@ -41,6 +41,18 @@ class _GroupSpread(AsymptoticSpread):
 
     def variance(self, rows: Covariates, times: Floats) -> Floats:
         return self.by_step.take(self.noise.baseline.locate(rows.strata, times))
+
+    def area_variance(self, curves: Curves, rows: Covariates, times: Floats) -> Floats:
+        """An error in a jump moves the area in proportion to the area that lies after it."""
+        baseline, variance = self.noise.baseline, np.empty((len(rows), times.size))
+        ends = baseline.locate(rows.strata, times)
+        following = np.append(baseline.times[1:], np.inf)
+        following[baseline.bounds[1:] - 1] = np.inf
+        for column, time in enumerate(times[0]):
+            widths = np.clip(following, 0, max(time, 0)) - np.clip(baseline.times, 0, max(time, 0))
+            after = baseline.accumulate_backwards((np.exp(-baseline.cumhaz[1:]) * widths)[:, None])
+            variance[:, column] = self.noise.weighted_variance(after[:, 0])[ends[:, column]]
+        return variance
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +99,14 @@ StepSpread = _GroupSpread | _IncidenceSpread
 """`by_step` is the variance at each step of the curves."""
 
 
+class GroupCurves(NamedTuple):
+    """One curve for each group, with what its intervals need."""
+
+    baseline: Baseline
+    spread: StepSpread
+    corrector: CurveCorrector | None
+
+
 @dataclass(frozen=True, eq=False)
 class Estimates:
     sample: Sample
@@ -117,7 +137,16 @@ class Estimates:
         jumps = self.nelson_aalen.events * self._per_survivor
         np.log1p(jumps, out=jumps)
         jumps[self._per_survivor == 0] = EXHAUSTED
-        return replace(self.nelson_aalen, jumps=jumps)
+        # A curve that has reached 0 is known for all time.
+        horizons = self.nelson_aalen.horizons.copy()
+        horizons[self.sample.stratum_codes[self._sets.knot_rows[jumps == EXHAUSTED]]] = np.inf
+        return replace(self.nelson_aalen, jumps=jumps, horizons=horizons)
+
+    def corrector(self, events: Flags | None = None) -> CurveCorrector:
+        """For the curves of all the events, or of the chosen ones."""
+        sample = self.sample if events is None else replace(self.sample, event=events)
+        model = WorkingModel(sample=sample, columns=np.arange(0), coef=np.zeros(0))
+        return CurveCorrector(model, sample.needs_sandwich, self.n_groups)
 
     @cached_property
     def _last_knots(self) -> Indices:
@@ -130,7 +159,7 @@ class Estimates:
     @cached_property
     def _exposure(self) -> Floats:
         weights = self.sample.case_weights
-        return np.sqrt(weights) if not self.sample.needs_sandwich else weights
+        return weights if self.sample.counts is None else np.sqrt(weights)
 
     def _spread(
         self, baseline: Baseline, own: Floats, compensator: Floats, robust: bool
@@ -187,7 +216,9 @@ class Estimates:
             rises = per_event * events
             incidence = hazard.accumulate(rises)
             cumhaz = -np.log1p(-np.minimum(incidence, 1 - 2.0**-53))
-            baseline = replace(hazard, jumps=cumhaz[1:] - cumhaz.take(before), events=events)
+            baseline = replace(
+                self.kaplan_meier, jumps=cumhaz[1:] - cumhaz.take(before), events=events
+            )
             by_row = on_event * is_cause + own * incidence[1:].take(self._last_knots)
             by_knot = rises / self.at_risk + compensator * incidence[1:]
             first = self._spread(hazard, by_row, by_knot, robust=True)

@@ -10,13 +10,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from riskset.arguments import check_choice, check_level, check_result_size, check_times
-from riskset.arrays import Covariates, Sample
+from riskset.arguments import (
+    check_choice,
+    check_level,
+    check_result_size,
+    check_starts,
+    check_times,
+)
+from riskset.arrays import Covariates, Floats, Sample
 from riskset.errors import RisksetError, warn
 from riskset.formula import RowOptions, group_frame
 from riskset.formula.syntax import parse
-from riskset.inference.baseline import Baseline
+from riskset.inference.at_risk import AtRisk
+from riskset.inference.baseline import EXHAUSTED, Baseline
 from riskset.inference.coefficients import critical_value
+from riskset.inference.conditional import given_survival
 from riskset.inference.intervals import (
     TRANSFORMS,
     Intervals,
@@ -24,17 +32,16 @@ from riskset.inference.intervals import (
 )
 from riskset.inference.resampling import Resampling, ResamplingOptions
 from riskset.inference.standardise import Cohorts, standardise
-from riskset.inference.tables import CurveQuestion, contrast_columns
+from riskset.inference.tables import CurveQuestion, contrast_columns, explained
 from riskset.labelled import index_of, table_of
-from riskset.models.nonparametric import counts
+from riskset.models.nonparametric import transitions
 from riskset.models.nonparametric.estimates import (
-    EXHAUSTED,
     Estimates,
-    StepSpread,
+    GroupCurves,
     group_curves,
     group_rows,
 )
-from riskset.models.nonparametric.tables import incidence_limits, life_table, stacked
+from riskset.models.nonparametric.tables import as_incidence, life_table, stacked
 from riskset.phrases import counted, listed
 from riskset.report import curves as pages
 from riskset.report.page import Block, Page, TablePage
@@ -44,13 +51,6 @@ from riskset.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-
-def _as_incidence(free: Intervals, level: float, transform: str, band: bool) -> Intervals:
-    """From the intervals of 1 − F."""
-    if band:
-        return Intervals(1 - free.estimate, free.se, 1 - free.upper, 1 - free.lower)
-    return incidence_limits(free.estimate, free.se, critical_value(level), transform)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -66,6 +66,7 @@ class SurvivalCurves(Page, Saveable):
     n_dropped: int
     notes: tuple[str, ...]
     stype: int
+    small_sample: bool
     resampling: Resampling
     baseline: Baseline
     sample: Sample | None
@@ -77,14 +78,17 @@ class SurvivalCurves(Page, Saveable):
         """By group: the numbers of rows and events, and the median with its 95% limits."""
         if self.kept_tables:
             return self.kept_tables[0].copy()
-        sample, rows = self._estimates.sample, self._all
-        chosen: dict[str, Any] = {"n": None, "events": sample.event}
+        sample, rows = self._rows, self._all
+        chosen: dict[str, Any] = {"n": True, "events": sample.event}
         for number, cause in enumerate(self.causes[1:], 1):
             chosen[f"events: {cause}"] = sample.cause == number
-        columns = {name: counts.by_group(sample, flags) for name, flags in chosen.items()}
-        baseline, spread = self._curves("quantile")[None]
+        columns = {
+            name: np.bincount(sample.stratum_codes, sample.case_weights * flags)
+            for name, flags in chosen.items()
+        }
+        baseline, spread, corrector = self._curves("quantile")[None]
         median = quantile_intervals(
-            group_curves(baseline, rows), spread, rows, np.array([0.5]), 0.95
+            group_curves(baseline, rows), spread, corrector, rows, np.array([0.5]), 0.95
         )
         limits = {"median": median.estimate, "lower": median.lower, "upper": median.upper}
         columns |= {name: values[:, 0] for name, values in limits.items()}
@@ -112,6 +116,8 @@ class SurvivalCurves(Page, Saveable):
             estimates, curves = self._estimates, self._curves(self._quantity(None, ("survival",)))
             points = None if times is None else np.unique(check_times(times))
             z = critical_value(level)
+            if estimates.sample is not self.sample:
+                estimates = replace(estimates, sample=self._rows)
             table = life_table(estimates, curves, self.groups, points, z, transform)
         return TablePage(table, partial(pages.life_table, self._heading(), table, level))
 
@@ -122,6 +128,7 @@ class SurvivalCurves(Page, Saveable):
         *,
         times: ArrayLike | None = None,
         probs: ArrayLike | None = None,
+        start: ArrayLike | None = None,
         level: float = 0.95,
         band: bool = False,
         transform: str = "log-log",
@@ -141,27 +148,31 @@ class SurvivalCurves(Page, Saveable):
         1  sex=2     426.0  345.0  524.0
         """
         what = self._quantity(what, ("survival", "cumhaz", "rmst", "quantile"))
+        fit = self._given_survival(start)
+        if resampling:
+            fit = replace(fit, resampling=replace(self.resampling, **resampling))
         asked = what if what in ("rmst", "quantile") else "survival"
         if times is None and asked == "survival":
-            times = np.unique(self.baseline.times)
+            times = np.unique(fit.baseline.times)
         question = CurveQuestion.of(asked, times, probs, level, transform, band)
         labels, rows, tables = index_of(self.groups), self._all, {}
-        fit = (
-            replace(self, resampling=replace(self.resampling, **resampling)) if resampling else self
-        )
-        for cause, (baseline, spread) in fit._curves(what).items():
-            table = question.columns(
-                group_curves(baseline, rows), spread, rows, labels, label_name="group"
-            )
+        for cause, (baseline, spread, corrector) in fit._curves(what).items():
+            curves = group_curves(baseline, rows)
+            table = question.columns(curves, spread, corrector, rows, labels, label_name="group")
             values = Intervals(*(table[name] for name in Intervals._fields))
-            if what == "incidence":
-                values = _as_incidence(values, question.level, transform, band)
+            if what == "incidence" and band:
+                values = Intervals(
+                    1 - values.estimate, values.se, 1 - values.upper, 1 - values.lower
+                )
+            elif what == "incidence":
+                usual = Intervals(*map(np.ravel, question.answer(curves, spread, None, rows)))
+                values = as_incidence(values, usual, critical_value(question.level), transform)
             elif what == "cumhaz":
                 with np.errstate(divide="ignore"):
                     ends = 0 - np.log([values.estimate, values.upper, values.lower])
                 values = Intervals(ends[0], values.se / values.estimate, ends[1], ends[2])
             tables[cause] = table | values._asdict()
-        return stacked(tables)
+        return explained(stacked(tables))
 
     @one_blas_thread()
     def contrast(
@@ -170,6 +181,7 @@ class SurvivalCurves(Page, Saveable):
         what: str | None = None,
         *,
         times: ArrayLike | None = None,
+        start: ArrayLike | None = None,
         level: float = 0.95,
     ) -> pd.DataFrame:
         """Each group's "survival", "rmst" or "incidence" less the first group's.
@@ -196,21 +208,25 @@ class SurvivalCurves(Page, Saveable):
         what, points = self._quantity(what, ("survival", "rmst")), np.sort(check_times(times))
         rows = [group_rows(code) for code in self._all.stratum_codes[:, None]]
         cohorts, tables = Cohorts(levels=self.groups, rows=rows, weights=np.ones(1)), {}
-        for cause, (baseline, spread) in self._curves(what).items():
-            asked = "rmst" if what == "rmst" else "survival"
+        asked, level = "rmst" if what == "rmst" else "survival", check_level(level)
+        for cause, (baseline, spread, corrector) in (
+            self._given_survival(start)._curves(what).items()
+        ):
             curves = partial(group_curves, baseline)
-            own, gaps = standardise(curves, spread, cohorts, asked, points, check_level(level))
+            own, gaps, p = standardise(curves, spread, corrector, cohorts, asked, points, level)
             if what == "incidence":
-                own = _as_incidence(own, level, "log-log", band=False)
+                usual = standardise(curves, spread, None, cohorts, asked, points, level)[0]
+                own = as_incidence(own, usual, critical_value(level), "log-log")
                 gaps = Intervals(0 - gaps.estimate, gaps.se, -gaps.upper, -gaps.lower)
-            tables[cause] = contrast_columns(self.groups, points, own, gaps)
-        return stacked(tables)
+            tables[cause] = contrast_columns(self.groups, points, own, gaps, p)
+        return explained(stacked(tables))
 
-    def predict(self, times: ArrayLike) -> pd.DataFrame:
+    def predict(self, times: ArrayLike, *, start: ArrayLike | None = None) -> pd.DataFrame:
         """Survival, with a row for each group and a column for each time."""
         points = check_times(times)
         check_result_size(len(self.groups), len(points))
-        values = group_curves(self.baseline, self._all).survival(points[None])
+        rows = replace(self._all, survived=None if start is None else self._starts(start))
+        values = given_survival(group_curves(self.baseline, rows), rows).survival(points[None])
         return pd.DataFrame(values, index_of(self.groups, "group"), pd.Index(points, name="time"))
 
     def plot(
@@ -223,14 +239,18 @@ class SurvivalCurves(Page, Saveable):
         censor_marks: bool = True,
         at_risk: bool = True,
         times: ArrayLike | None = None,
+        start: ArrayLike | None = None,
     ) -> Axes:
         """The curves, with censor marks and the numbers at risk. `times` sets the ticks."""
-        sample, count = self._estimates.sample, len(self.groups)
+        fit = self._given_survival(start)
+        sample, count = fit._rows, len(self.groups)
         plots.check_count(count * max(len(self.causes) - 1, 1))
         grid = plots.thinned(
-            np.unique(sample.time), self.baseline.horizons, self.baseline.origins.min()
+            np.unique(sample.time),
+            sample.time[sample.stratum_bounds()[1:] - 1],
+            0 if sample.start is None else sample.start.min(),
         )
-        table = self.confint(times=grid, level=level, band=band)
+        table = fit.confint(times=grid, level=level, band=band)
         table = table if interval or band else table.drop(columns=["lower", "upper"])
         parts = [table[first : first + len(grid)] for first in range(0, len(table), len(grid))]
         names = [
@@ -246,11 +266,9 @@ class SurvivalCurves(Page, Saveable):
             plots.mark_censoring(ax, parts, ends * (len(parts) // count))
         ticks = plots.set_ticks(ax, None if times is None else np.unique(check_times(times)))
         if at_risk:
-            codes = self._all.stratum_codes.repeat(len(ticks))
-            numbers = counts.at_risk(sample, codes, np.tile(ticks, count))
-            plots.at_risk(
-                ax, ticks, numbers.reshape(count, -1), self.groups, coloured=not self.causes
-            )
+            counter = AtRisk(sample, sample.case_weights, count)
+            numbers = counter(self._all.stratum_codes, np.tile(ticks, (count, 1)))
+            plots.at_risk(ax, ticks, numbers, self.groups, coloured=not self.causes)
         return ax
 
     def __getstate__(self) -> dict[str, Any]:
@@ -260,29 +278,61 @@ class SurvivalCurves(Page, Saveable):
     def _all(self) -> Covariates:
         return group_rows(np.arange(len(self.groups), dtype=np.int32))
 
-    @cached_property
-    def _estimates(self) -> Estimates:
+    @property
+    def _rows(self) -> Sample:
         if self.sample is None:
             raise RisksetError(
                 "This needs the rows, and the curves were saved with data=False. They keep "
                 ".table, summary() and predict(times)."
             )
-        return Estimates(self.sample, self.resampling, len(self.groups))
+        return self.sample
+
+    @cached_property
+    def _estimates(self) -> Estimates:
+        return _until_first_event(self._rows, self.resampling, len(self.groups))
+
+    def _starts(self, start: ArrayLike) -> Floats:
+        return check_times(check_starts(start, len(self.groups)), "start")
+
+    def _given_survival(self, start: ArrayLike | None) -> Self:
+        """The curves of those who are still free of events after `start`."""
+        if start is None:
+            return self
+        sample = self._rows
+        starts = self._starts(start)[sample.stratum_codes]
+        kept = sample.time > starts
+        if sample.subject is not None and self.causes:
+            kept &= ~np.isin(sample.subject, sample.subject[sample.event & ~kept])
+        if not sample.event[kept].any():
+            raise RisksetError("There are no events after start. Choose an earlier time.")
+        entry = starts if sample.start is None else np.maximum(sample.start, starts)
+        later = replace(sample, start=entry).subset(kept)
+        estimates = _until_first_event(later, self.resampling, len(self.groups))
+        baseline = estimates.kaplan_meier if self.stype == 1 else estimates.nelson_aalen
+        return replace(self, sample=later, baseline=baseline)
 
     def _quantity(self, what: str | None, choices: tuple[str, ...]) -> str:
         choices = ("incidence", *choices) if self.causes else choices
         return check_choice("what", what or choices[0], choices)
 
-    def _curves(self, what: str) -> dict[str | None, tuple[Baseline, StepSpread]]:
+    def _curves(self, what: str) -> dict[str | None, GroupCurves]:
         """By cause, or under None."""
-        estimates = self._estimates
-        if what == "incidence":
-            return dict(
-                zip(self.causes[1:], estimates.incidences(len(self.causes) - 1), strict=True)
+        estimates, sample, count = self._estimates, self._rows, len(self.causes) - 1
+        if what != "incidence":
+            is_product = what != "cumhaz" and self.stype == 1
+            baseline = estimates.kaplan_meier if is_product else estimates.nelson_aalen
+            corrector = estimates.corrector() if self.small_sample else None
+            return {None: GroupCurves(baseline, estimates.spread(is_product), corrector)}
+        curves = estimates.incidences(count)
+        if estimates.sample is not sample:
+            estimates = replace(estimates, sample=sample)
+            curves = transitions.incidences(sample, count, len(self.groups), self.resampling)
+        return {
+            self.causes[number]: GroupCurves(
+                *own, estimates.corrector(sample.cause == number) if self.small_sample else None
             )
-        if what == "cumhaz" or self.stype == 2:
-            return {None: (estimates.nelson_aalen, estimates.spread(product_limit=False))}
-        return {None: (self.baseline, estimates.spread(product_limit=True))}
+            for number, own in enumerate(curves, 1)
+        }
 
     def _heading(self) -> list[str]:
         title = "Kaplan-Meier" if self.stype == 1 else "Nelson-Aalen"
@@ -293,14 +343,22 @@ class SurvivalCurves(Page, Saveable):
         return [title, " ".join(self.formula.split()), sizes, *censoring, *self.notes]
 
     def _blocks(self) -> list[Block]:
-        return [self._heading(), pages.overview(self.table)]
+        return [self._heading(), pages.overview(self.table, bool(self.causes))]
 
     def _without_rows(self) -> Self:
         return replace(self, sample=None, kept_tables=(self.table, self.summary().table))
 
 
-def _warn_if_exhausted_early(baseline: Baseline, labels: tuple[str, ...]) -> None:
-    early = (baseline.jumps >= EXHAUSTED) & (baseline.times < baseline.horizons[baseline.strata])
+def _until_first_event(sample: Sample, resampling: Resampling, n_groups: int) -> Estimates:
+    """Where subjects pass through several states, survival means being free of every event."""
+    if sample.cause is not None and transitions.continues_after_event(sample):
+        sample = transitions.until_first_event(sample)
+    return Estimates(sample, resampling, n_groups)
+
+
+def _warn_if_exhausted_early(estimates: Estimates, labels: tuple[str, ...]) -> None:
+    baseline, ends = estimates.kaplan_meier, estimates.nelson_aalen.horizons
+    early = (baseline.jumps >= EXHAUSTED) & (baseline.times < ends[baseline.strata])
     if early.any():
         warn(
             f"The curve of {labels[baseline.strata[early][0]]} falls to 0 at time "
@@ -318,10 +376,11 @@ def survfit(
     cluster: Any = None,
     id: Any = None,
     na_action: str = "omit",
+    small_sample: bool = True,
     stype: int = 1,
     n_resamples: int = 2000,
     seed: int = 0,
-    n_jobs: int = -1,
+    n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> SurvivalCurves:
     """Survival curves for each combination of the right side's variables; `~ 1` for one curve.
@@ -334,6 +393,7 @@ def survfit(
     >>> rs.survfit("Surv(time, status) ~ sex", rs.datasets.load("lung")).table["median"].to_dict()
     {'sex=1': 270.0, 'sex=2': 426.0}
     """
+    check_choice("small_sample", small_sample, (True, False))
     options = RowOptions(
         weights=weights,
         weight_type=weight_type,
@@ -346,10 +406,10 @@ def survfit(
     sample, resampling = groups.sample, Resampling(n_resamples, seed, n_jobs, progress)
     if check_choice("stype", stype, (1, 2)) == 2 and groups.causes:
         raise RisksetError("Competing risks have the Aalen-Johansen estimate alone; drop stype=2.")
-    estimates = Estimates(sample, resampling, len(groups.labels))
+    estimates = _until_first_event(sample, resampling, len(groups.labels))
     baseline = estimates.kaplan_meier if stype == 1 else estimates.nelson_aalen
-    if sample.start is not None:
-        _warn_if_exhausted_early(baseline, groups.labels)
+    if sample.start is not None and stype == 1:
+        _warn_if_exhausted_early(estimates, groups.labels)
     fit = SurvivalCurves(
         formula=formula,
         groups=groups.labels,
@@ -359,6 +419,7 @@ def survfit(
         n_dropped=groups.n_dropped,
         notes=groups.notes,
         stype=stype,
+        small_sample=small_sample,
         resampling=resampling,
         baseline=baseline,
         sample=sample,

@@ -1,22 +1,25 @@
 """`survdiff`: the log-rank test and the G-rho family (Harrington and Fleming 1982)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from riskset._core import cox
-from riskset.arguments import check_real, check_result_size
+from riskset.arguments import check_choice, check_real, check_result_size
 from riskset.arrays import Codes, Floats, Sample
 from riskset.errors import RisksetError
 from riskset.formula import RowOptions, group_frame
 from riskset.inference.baseline import risk_sets
-from riskset.inference.noise import sum_by
-from riskset.inference.quadratic import ChiSquare
+from riskset.inference.noise import by_unit
+from riskset.inference.quadratic import ChiSquare, inverse_root
 from riskset.inference.resampling import Resampling
+from riskset.inference.small_sample.tests import ScoreParts, score_test
+from riskset.inference.small_sample.working_model import WorkingModel
 from riskset.labelled import index_of, table_of
 from riskset.models.nonparametric.estimates import Estimates
+from riskset.report.chi_square import CORRECTED, MARK, chi_square_notes
 from riskset.report.numbers import format_column, format_count, format_p
 from riskset.report.page import Block, Page, Table
 from riskset.storage import Saveable
@@ -34,6 +37,7 @@ class LogRankTest(Page, Saveable):
     df: int
     p: float
     n_dropped: int
+    small_sample: bool
     heading: list[str]
 
     @property
@@ -48,26 +52,70 @@ class LogRankTest(Page, Saveable):
         cells["Observed"] = list(map(format_count, self.table["observed"]))
         cells["Expected"] = format_column(self.table["expected"])
         result = f"Chisq = {self.chisq:.2f} on {self.df} df, p = {format_p(self.p)}"
-        return [self.heading, Table(list(self.table.index), cells), [result.replace("= <", "< ")]]
+        result = result.replace("= <", "< ").replace("nan", "NA") + f" {MARK}" * (
+            CORRECTED in self.heading
+        )
+        return [self.heading, Table(list(self.table.index), cells), [result]]
 
 
-def _score(sample: Sample, groups: Codes, count: int, rho: float) -> tuple[Floats, Floats, Floats]:
-    """Each group's observed and expected events, and the covariance of their differences."""
-    sets, by_time = risk_sets(sample), None
-    if rho:
-        pooled = Estimates(sample, Resampling(), 1).kaplan_meier
-        by_time = np.exp(-rho * np.minimum(pooled.cumhaz[pooled.previous_steps], 30))
-    if not sample.needs_sandwich:
-        return cox.compare_groups(sets, groups, count, sample.weights, by_time)
-    check_result_size(len(sample), count)
-    null = cox.Likelihood(sets, cox.Ties.breslow, np.zeros(len(sample)), sample.weights, by_time)
-    scores = sum_by(sample.cluster, null.score_residuals(np.eye(count).take(groups, axis=0)))
-    events = sample.case_weights * sample.event * (1 if by_time is None else by_time[sets.last - 1])
-    observed, expected = (
-        np.bincount(groups, part, count).astype(float)
-        for part in (events, events - null.gradient())
+def _time_weights(sample: Sample, rho: float) -> Floats | None:
+    if not rho:
+        return None
+    pooled = Estimates(sample, Resampling(), 1).kaplan_meier
+    return np.exp(-rho * np.minimum(pooled.cumhaz[pooled.previous_steps], 30))
+
+
+def _test(
+    sample: Sample, groups: Codes, count: int, rho: float, small_sample: bool
+) -> tuple[Floats, Floats, ChiSquare]:
+    """Each group's observed and expected events, and the test of their differences."""
+    sets, by_time = risk_sets(sample), _time_weights(sample, rho)
+    null = WorkingModel(
+        sample=sample, columns=np.arange(0), coef=np.zeros(0), ties=cox.Ties.breslow
     )
-    return observed, expected, scores.T @ scores
+    observed, expected, information = cox.compare_groups(
+        sets, groups, count, sample.weights, by_time
+    )
+    covariance, sandwich = information, None
+    if sample.needs_sandwich:
+        check_result_size(len(sample), count)
+        dummies, zeros = np.eye(count).take(groups, axis=0), np.zeros(len(sample))
+        once, twice = (
+            cox.Likelihood(
+                sets, null.ties, zeros, sample.weights, None if by_time is None else by_time**k
+            )
+            for k in (1, 2)
+        )
+        units = by_unit(sample, once.score_residuals(dummies))
+        information, covariance = twice.information(dummies), units.T @ units
+    # Groups that never share a risk set with another add nothing but rounding.
+    values, vectors = np.linalg.eigh(information)
+    basis = vectors[:, values > 1e-10 * max(values[-1], 1e-3 * observed.sum())]
+    score, covariance = (observed - expected) @ basis, basis.T @ covariance @ basis
+    standardised = score @ inverse_root(covariance)
+    usual = ChiSquare(float(standardised @ standardised), len(score))
+    if not small_sample:
+        return observed, expected, usual
+    if sample.needs_sandwich:
+        with_groups = replace(sample, x=basis[groups])
+        null = replace(null, sample=with_groups, columns=np.arange(len(score)), coef=0 * score)
+        sandwich = np.eye(len(score)), covariance
+    knot_weights = np.ones(len(sets.knot_rows)) if by_time is None else by_time
+
+    def covariate(multipliers: Floats) -> Floats:
+        return np.asarray((basis @ multipliers)[groups, None])
+
+    parts = ScoreParts(
+        lambda multipliers: np.ptp(basis @ multipliers) * knot_weights.max(),
+        covariate,
+        lambda m: null.event_scores(covariate(m)) * knot_weights[sets.last[sample.event] - 1, None],
+    )
+    information, overfitting = basis.T @ information @ basis, null.overfitting_by(len(score))
+    return (
+        observed,
+        expected,
+        score_test(usual, null, score, information, parts, overfitting, sandwich),
+    )
 
 
 @one_blas_thread()
@@ -81,6 +129,7 @@ def survdiff(
     cluster: Any = None,
     id: Any = None,
     na_action: str = "omit",
+    small_sample: bool = True,
     rho: float = 0,
 ) -> LogRankTest:
     """Test whether the groups' survival differs, within any `strata()`.
@@ -94,6 +143,7 @@ def survdiff(
     (10.33, 1)
     """
     rho = check_real("rho", rho, -10, 10)
+    check_choice("small_sample", small_sample, (True, False))
     options = RowOptions(
         weights=weights,
         weight_type=weight_type,
@@ -109,17 +159,11 @@ def survdiff(
             f"survdiff compares from 2 groups up to the limit of {_MOST_GROUPS:,}, and the formula "
             f"gives {count:,}. Name a grouping column, and cut() a continuous one."
         )
-    observed, expected, covariance = _score(sample, groups.codes, count, rho)
-    lightest = 1 if sample.weights is None else sample.weights.min()
-    # Groups that never share a risk set with another add nothing but rounding.
-    values, vectors = np.linalg.eigh(covariance)
-    kept = values > 1e-10 * max(values[-1], 1e-3 * observed.sum() * lightest)
-    parts = ((observed - expected) @ vectors)[kept]
-    test = ChiSquare(float(parts @ (parts / values[kept])), len(parts))
-    sizes = np.bincount(groups.codes, sample.weights if not sample.needs_sandwich else None, count)
+    observed, expected, test = _test(sample, groups.codes, count, rho, small_sample)
+    sizes = np.bincount(groups.codes, sample.counts, count)
     columns = {"n": sizes.astype(float), "observed": observed, "expected": expected}
     table = table_of(columns, index_of(groups.labels, "group"))
     title = f"G-rho test (rho = {rho:g})" if rho else "Log-rank test"
-    title += "" if not sample.needs_sandwich else ", with robust variance"
-    heading = [title, " ".join(formula.split()), *groups.notes]
-    return LogRankTest(table, test.chisq, test.df, test.p, groups.n_dropped, heading)
+    title += ", with robust variance" * sample.needs_sandwich
+    heading = [title, " ".join(formula.split()), *groups.notes, *chi_square_notes({title: test})]
+    return LogRankTest(table, test.chisq, test.df, test.p, groups.n_dropped, small_sample, heading)

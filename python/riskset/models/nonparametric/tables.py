@@ -8,21 +8,33 @@ import pandas as pd
 
 from riskset.arguments import check_result_size
 from riskset.arrays import Floats
+from riskset.inference.at_risk import AtRisk
 from riskset.inference.baseline import Baseline
-from riskset.inference.intervals import Intervals, share_limits, survival_limits
+from riskset.inference.intervals import Intervals, corrected, share_limits, survival_limits
 from riskset.labelled import categorical_of, index_of, table_of
-from riskset.models.nonparametric import counts
-from riskset.models.nonparametric.estimates import Estimates, StepSpread, group_curves, group_rows
+from riskset.models.nonparametric.estimates import (
+    Estimates,
+    GroupCurves,
+    StepSpread,
+    group_curves,
+    group_rows,
+)
 
 
-def incidence_limits(free: Floats, se: Floats, z: float, transform: str) -> Intervals:
-    """From 1 − F and its error. The limits transform F itself, as R's do."""
-    return share_limits(1 - free, se, 1.0, z, transform)
+def as_incidence(free: Intervals, usual: Intervals, z: float, transform: str) -> Intervals:
+    """From the intervals of 1 − F, and the `usual` ones that have no correction.
+
+    The usual limits transform F itself, as R's do, and give way to the corrected ones.
+    """
+    own = share_limits(1 - usual.estimate, usual.se, 1.0, z, transform)
+    is_usual = (free.lower == usual.lower) & (free.upper == usual.upper)
+    ends = np.where(is_usual, own[2:], [1 - free.upper, 1 - free.lower])
+    return Intervals(own.estimate, free.se, *ends)
 
 
 def life_table(
     estimates: Estimates,
-    curves: Mapping[str | None, tuple[Baseline, StepSpread]],
+    curves: Mapping[str | None, GroupCurves],
     labels: tuple[str, ...],
     times: Floats | None,
     z: float,
@@ -31,13 +43,14 @@ def life_table(
     """Of `curves` by cause, or under None, at ascending `times` or each group's event times."""
     knots, parts = next(iter(curves.values()))[0], {}
     groups, points, n_risk = knots.strata, knots.times, estimates.at_risk
+    codes = np.arange(len(labels), dtype=np.int32)
     if times is not None:
-        codes = np.arange(len(labels), dtype=np.int32)
         check_result_size(len(codes), 10 * len(times))
         steps = knots.locate(codes, times[None]).ravel()
         unknown = group_curves(knots, group_rows(codes)).beyond(times[None]).ravel()
         groups, points = codes.repeat(len(times)), np.tile(times, len(codes))
-        n_risk = counts.at_risk(estimates.sample, groups, points)
+        at_risk = AtRisk(estimates.sample, estimates.sample.case_weights, len(labels))
+        n_risk = at_risk(groups, points[:, None])[:, 0]
 
     def read(baseline: Baseline, spread: StepSpread) -> tuple[Floats, Floats]:
         if times is None:
@@ -48,19 +61,22 @@ def life_table(
         return cumhaz, np.sqrt(variance)
 
     keys = {"group": categorical_of(groups, labels), "time": points, "n_risk": n_risk}
-    for cause, (baseline, spread) in curves.items():
+    for cause, (baseline, spread, corrector) in curves.items():
         n_event, (cumhaz, se) = baseline.events, read(baseline, spread)
         if times is not None:  # since the time before
             so_far = baseline.accumulate(n_event)[steps].reshape(len(labels), -1)
             n_event = np.diff(so_far, prepend=0).ravel()
         columns: dict[str, Any] = keys | {"n_event": n_event}
+        limits = usual = survival_limits(cumhaz, se, z, z, transform)
+        if corrector is not None:
+            correction = corrector.of_subjects(group_rows(codes), points[:, None], groups)
+            limits = corrected(usual, cumhaz, se, z, correction.take((slice(None), 0)))
         if cause is None:
-            columns |= survival_limits(cumhaz, se, z, z, transform)._asdict()
             aalen = estimates.nelson_aalen, estimates.spread(product_limit=False)
+            columns |= limits._asdict()
             columns["cumhaz"], columns["cumhaz_se"] = read(*aalen)
         else:
-            free = np.exp(-cumhaz)
-            columns |= incidence_limits(free, free * se, z, transform)._asdict()
+            columns |= as_incidence(limits, usual, z, transform)._asdict()
         parts[cause] = columns
     return stacked(parts)
 

@@ -14,10 +14,10 @@ import numpy as np
 
 from riskset._core import cox
 from riskset.arrays import Codes, Flags, Floats, Indices, Sample
-from riskset.inference.baseline import Baseline, risk_sets
+from riskset.inference.baseline import EXHAUSTED, Baseline, risk_sets
 from riskset.inference.noise import Noise, lone_strata, sum_by
 from riskset.inference.resampling import Resampling
-from riskset.models.nonparametric.estimates import EXHAUSTED, StepSpread, _GroupSpread, group_curves
+from riskset.models.nonparametric.estimates import StepSpread, _GroupSpread, group_curves
 
 _CERTAIN = 1e-13  # an incidence this close to 1 differs from it by rounding alone
 

@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 
 from riskset._core import penalized
-from riskset.arrays import Flags, Floats, Indices, Sample
+from riskset.arrays import Flags, Floats, Indices, Sample, pick_columns
 from riskset.inference import voting
 from riskset.inference.coefficients import Status, Statuses
 from riskset.inference.quadratic import generalised_inverse
 from riskset.inference.replicates import Replicates
 from riskset.inference.resampling import Multipliers, Resampling
-from riskset.models.cox.hazards import ProportionalHazards, pick_columns
+from riskset.models.cox.hazards import ProportionalHazards
 from riskset.models.penalized.problem import Problem, status_at
 from riskset.models.penalized.tuning import Penalties
 

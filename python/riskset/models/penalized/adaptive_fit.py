@@ -16,9 +16,9 @@ from riskset.formula import ModelFrame, RowOptions, model_frame
 from riskset.inference.asymptotic import RiskSpread
 from riskset.inference.coefficients import Coefficients, Status, warn_of_infinite
 from riskset.inference.curves import Curves
-from riskset.inference.noise import sandwich_uncertainty
 from riskset.inference.replicates import Replicates
 from riskset.inference.resampling import SCHEMES, Multipliers, Resampling
+from riskset.inference.small_sample.working_model import WorkingModel
 from riskset.inference.spread import Spread, SumSpread
 from riskset.inference.voting import Votes, with_selection_noise
 from riskset.models.cox.hazards import TIES, ProportionalHazards
@@ -189,10 +189,16 @@ class AdaptiveFit(Fit):
         return replace(self, resampling=resampling, vote=None)
 
     def _refit(self, frame: ModelFrame) -> Self:
-        return type(self)._of(frame, self.settings, self.resampling)
+        return type(self)._of(frame, self.settings, self.resampling, self.small_sample)
 
     @classmethod
-    def _of(cls, frame: ModelFrame, settings: AdaptiveSettings, resampling: Resampling) -> Self:
+    def _of(
+        cls,
+        frame: ModelFrame,
+        settings: AdaptiveSettings,
+        resampling: Resampling,
+        small_sample: bool,
+    ) -> Self:
         problem, tune = _problem(frame.sample, settings), settings.tune
         if tune == "auto":
             tune = "cv" if tuning.is_crowded(problem) else "ic"
@@ -203,6 +209,7 @@ class AdaptiveFit(Fit):
             loglik=np.nan,
             converged=first.converged,
             resampling=resampling,
+            small_sample=small_sample,
             settings=settings,
             tuned_by=tune,
             first=first,
@@ -218,10 +225,16 @@ class AdaptiveFit(Fit):
 
     def _influence(self) -> Floats:
         problem, sample = self._problem(), self._sample
-        influence = self.first.influence(sample, problem, tuning.is_crowded(problem))
-        if not sample.needs_sandwich:
-            influence /= np.sqrt(sample.case_weights)[:, None]
-        return influence
+        return self.first.influence(sample, problem, tuning.is_crowded(problem))
+
+    def _make_working_model(self, method: str) -> WorkingModel:
+        hazards, status = self._selection(method).hazards, self._selection(method).status
+        if method == "debiased" and not tuning.is_crowded(self._problem()):
+            status = self._debiased().coefficients.status
+        return hazards.working_model(self._sample, status, counts_overfitting=False)
+
+    def _is_sandwich(self, method: str) -> bool:
+        return method != "debiased" or self._sample.needs_sandwich
 
     def _make_coefficients(self, method: str) -> Coefficients:
         if method == "debiased":
@@ -249,9 +262,8 @@ class AdaptiveFit(Fit):
                 sample, status, self.resampling, sample.needs_sandwich
             )
         else:
-            uncertainty = sandwich_uncertainty(sample, self._influence())
             spread = hazards.asymptotic_spread(
-                sample, selection.columns, self.resampling, *uncertainty
+                sample, selection.columns, self.resampling, self._influence(), robust=True
             )
         if tuning.is_crowded(self._problem()):
             loadings = partial(self._debiased().bias_loadings, self._problem(), selection)
@@ -303,6 +315,7 @@ def adaptive_coxnet(
     cluster: Any = None,
     id: Any = None,
     na_action: str = "omit",
+    small_sample: bool = True,
     inference: str = "voting",
     unpenalized: Any = None,
     lambda1: float | None = None,
@@ -312,7 +325,7 @@ def adaptive_coxnet(
     ties: str = "efron",
     n_resamples: int = 2000,
     seed: int = 0,
-    n_jobs: int = -1,
+    n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> AdaptiveFit:
     """Select covariates by the adaptive elastic net, with intervals (Sinnott and Cai 2016).
@@ -330,6 +343,7 @@ def adaptive_coxnet(
     {'sex': True, 'ph.ecog': True, 'meal.cal': False}
     """
     resampling = Resampling(n_resamples, seed, n_jobs, progress)
+    check_choice("small_sample", small_sample, (True, False))
     options = RowOptions(
         weights=weights,
         weight_type=weight_type,
@@ -348,7 +362,7 @@ def adaptive_coxnet(
         threshold=None if threshold is None else check_real("threshold", threshold, 0, 1),
         ties=check_choice("ties", ties, TIES),
     )
-    fit = AdaptiveFit._of(frame, settings, resampling)
+    fit = AdaptiveFit._of(frame, settings, resampling, small_sample)
     warn_of_infinite(frame.design.names, fit.first.status)
     if not fit.converged:
         warn("adaptive_coxnet did not converge. Use larger lambdas, or fewer unpenalized terms.")

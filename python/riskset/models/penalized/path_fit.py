@@ -125,6 +125,8 @@ class PathFit(Fit):
             "adaptive_coxnet selects variables and gives intervals."
         )
 
+    _make_working_model = _make_spread
+
     def _deviance(self) -> tuple[Floats, Floats]:
         if self.deviance is None:
             raise RisksetError("This fit has the path alone. Pass folds=10 to cross-validate it.")
@@ -238,6 +240,7 @@ def coxnet(
     cluster: Any = None,
     id: Any = None,
     na_action: str = "omit",
+    small_sample: bool = True,
     alpha: float = 1.0,
     lambdas: ArrayLike | None = None,
     n_lambdas: int = 100,
@@ -247,7 +250,7 @@ def coxnet(
     unpenalized: Any = None,
     ties: str = "efron",
     seed: int = 0,
-    n_jobs: int = -1,
+    n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> PathFit:
     """Fit the elastic net path of a Cox model on glmnet's scale, and cross-validate it.
@@ -267,6 +270,7 @@ def coxnet(
     if lambda_min_ratio is not None:
         lambda_min_ratio = check_real("lambda_min_ratio", lambda_min_ratio, 1e-12, 0.9999)
     resampling = Resampling(seed=seed, n_jobs=n_jobs, progress=progress)
+    check_choice("small_sample", small_sample, (True, False))
     options = RowOptions(
         weights=weights,
         weight_type=weight_type,
@@ -288,4 +292,10 @@ def coxnet(
     )
     fields = _solve(frame, settings, resampling)
     warn_of_infinite(frame.design.names, fields["status"])
-    return PathFit(**fields, converged=True, resampling=resampling, settings=settings)
+    return PathFit(
+        **fields,
+        converged=True,
+        resampling=resampling,
+        small_sample=small_sample,
+        settings=settings,
+    )

@@ -1,0 +1,256 @@
+"""Corrected limits for cumulative hazards, and for differences between survival curves.
+
+After d events a cumulative hazard is a gamma variable of shape d. Its upper limit must allow for
+the event that nearly happened, which also gives a curve with no events an interval (Fay and Feuer
+1997; for Kaplan-Meier curves this is the beta product of Fay, Brittain and Proschan 2013).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import gammainccinv, gammaincinv, ndtr
+
+from riskset.arrays import Codes, Covariates, Flags, Floats, pick_columns
+from riskset.inference.at_risk import AtRisk
+from riskset.inference.baseline import EXHAUSTED, Baseline, risk_sets
+from riskset.inference.curves import blocks, relative_risk
+from riskset.inference.small_sample.estimates import t_critical_value
+from riskset.inference.small_sample.events import LARGEST_SIZE
+from riskset.inference.small_sample.leverage import Shortfall
+from riskset.inference.small_sample.working_model import WorkingModel
+
+# From this many events on, log-log limits miss a Poisson mean at most 6% of the time.
+_FEWEST_EVENTS = 5
+# Only the events with the most leverage can make an estimate skewed.
+_MOST_EXAMINED = 200
+# The overfitting at which 95% limits miss as often as `LARGEST_SIZE`.
+_LARGEST_OVERFITTING = 1.13
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CurveCorrection:
+    """What the working model says of cumulative hazards. The arrays have one shape."""
+
+    cumhaz: Floats
+    least_variance: Floats
+    """Relative to the square of the estimate."""
+    skewness: Floats
+    """Of the events' influences on the estimate."""
+    next_jump: Floats
+    """What one more event would add."""
+    risk_variance: Floats
+    """Of the subject's log relative risk."""
+    inflation: Floats
+    df: Floats
+    overfitting: float
+
+    def for_restricted_mean(self, halfway: Self) -> Self:
+        """An event takes from the mean only the time that is left, which is half on average."""
+        return replace(self, skewness=halfway.skewness, next_jump=halfway.next_jump / 2)
+
+    def take(self, cells: Any) -> Self:
+        arrays = (field.name for field in fields(self) if field.name != "overfitting")
+        return replace(self, **{name: getattr(self, name)[cells] for name in arrays})
+
+    @property
+    def lacks_units(self) -> Flags:
+        has_df = np.isfinite(self.df)
+        result = np.zeros(has_df.shape, bool)
+        result[has_df] = Shortfall(self.inflation[has_df], self.df[has_df]).size > LARGEST_SIZE
+        return result
+
+    def lacks_events(self, se: Floats) -> Flags:
+        few = ~(se >= _FEWEST_EVENTS**0.5 * self.next_jump) | (
+            self.skewness**2 * _FEWEST_EVENTS > 1
+        )
+        return np.asarray(few | (self.overfitting > _LARGEST_OVERFITTING))
+
+    def exact_limits(
+        self, cumhaz: Floats, se: Floats, z: Floats | float, mid_p: bool = False
+    ) -> tuple[Floats, Floats]:
+        """Lower and upper limits for `cumhaz` at the normal deviate z, never inside log-log's.
+
+        `mid_p` counts half the chance of what was seen, as suits a comparison of two curves.
+        """
+        is_exhausted, tail = (cumhaz >= EXHAUSTED) & ~(se > 0), ndtr(-z)
+        cumhaz = np.where(is_exhausted, self.cumhaz, cumhaz)
+        relative = np.where(is_exhausted, 0, se) / np.where(cumhaz > 0, cumhaz, np.inf)
+        relative = np.sqrt(np.maximum(relative**2, self.least_variance) * self.overfitting)
+        shape = 1 / np.clip(self.skewness**2, 1e-7, 1)
+        skewed = -np.log(np.maximum(gammaincinv(shape, tail), 1e-300) / shape) * np.sqrt(shape)
+        below, above = (np.where(s * self.skewness > 0, skewed, z) for s in (1, -1))
+        mean = cumhaz + self.next_jump
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            variance = (cumhaz * relative) ** 2 + self.next_jump**2 * (1 + self.risk_variance)
+            shape = np.maximum(mean**2 / variance, 0.1)
+            one_more = mean * gammainccinv(shape, tail * (1 + mid_p)) / shape
+            upper = np.fmax(cumhaz * np.exp(above * relative), one_more)
+            lower = cumhaz * np.exp(-below * relative)
+        is_open = is_exhausted | np.isinf(relative) | np.isinf(self.next_jump)
+        return np.where(np.isinf(relative), 0, lower), np.where(is_open, np.inf, upper)
+
+    def limits(
+        self, cumhaz: Floats, se: Floats, z: Floats | float
+    ) -> tuple[Floats, Floats, Floats]:
+        """The corrected se and limits of `cumhaz`. All are NaN where the variance is unknown."""
+        lower, upper = self.exact_limits(cumhaz, se, z)
+        se = se * np.sqrt(self.inflation)
+        with np.errstate(over="ignore", invalid="ignore"):
+            margin = t_critical_value(self.df, ndtr(-z)) * se / np.where(cumhaz > 0, cumhaz, np.inf)
+            lower = np.fmin(lower, cumhaz * np.exp(-margin))
+            upper = np.fmax(upper, cumhaz * np.exp(margin))
+        se, lower, upper = np.where(self.df > 0, [se, lower, upper], np.nan)
+        return se, lower, upper
+
+
+@dataclass(frozen=True, eq=False)
+class CurveCorrector:
+    """Makes the `CurveCorrection` of any subjects, at (m or 1, T) times."""
+
+    model: WorkingModel
+    is_sandwich: bool
+    n_strata: int = 1
+
+    @cached_property
+    def _centre(self) -> Floats:
+        x = self.model.x
+        return np.average(x, axis=0, weights=self.model.expected) if x.size else np.zeros(0)
+
+    @cached_property
+    def _typical_log_risk(self) -> float:
+        return float(np.median(self.model.log_risk))
+
+    @cached_property
+    def _exposure(self) -> Floats:
+        risk = relative_risk(self.model.log_risk - self._typical_log_risk)
+        return self.model.sample.case_weights * risk
+
+    @cached_property
+    def _baseline(self) -> tuple[Baseline, Floats]:
+        """With the running sums of the events' influences to the powers 1 to 3, by step."""
+        sample, sets = self.model.sample, risk_sets(self.model.sample)
+        per_event = 1 / np.maximum(sets.weight_at_risk(self._exposure), 1e-100)
+        baseline = Baseline.on(sample, per_event, self.n_strata)
+        sums = [baseline.events] * 3
+        if sample.weight_type == "sampling":
+            sums = [sets.sum_of_events(sample.case_weights**power) for power in (1, 2, 3)]
+        powers = np.cumprod([per_event] * 3, axis=0)
+        return baseline, baseline.accumulate((powers * sums).T)
+
+    @cached_property
+    def _at_risk(self) -> AtRisk:
+        return AtRisk(self.model.sample, self._exposure, self.n_strata)
+
+    @cached_property
+    def _influences(self) -> tuple[Floats, Floats]:
+        """Of the events with the most leverage on the coefficients, and their numbers of copies."""
+        model = self.model
+        scores = model.event_scores(model.x)
+        influences = scores @ model.covariance
+        top = np.argsort(-np.einsum("dk,dk->d", scores, influences))[:_MOST_EXAMINED]
+        return influences[top], model.event_copies[top]
+
+    def _of_baseline(self, strata: Codes, times: Floats, start: Floats | None) -> Floats:
+        """(4, m, T): the three sums since `start`, and what one more event would add."""
+        baseline, sums = self._baseline
+        steps = baseline.locate(strata, times)
+        totals = sums[steps]
+        if start is not None:
+            totals = np.maximum(totals - sums[baseline.locate(strata, start[:, None])], 0)
+        origins = baseline.origins[strata, None] if start is None else start[:, None]
+        # Past the last exit the curve is known only if it has ended, and then nothing can be added.
+        at = np.minimum(times, baseline.horizons[strata, None])
+        exposed = self._at_risk(strata, at)
+        with np.errstate(divide="ignore"):
+            jump = np.where(at > origins, self.model.typical_weight / exposed, 0)
+        return np.concatenate([np.moveaxis(totals, -1, 0), jump[None]])
+
+    def _of_covariates(self, x: Floats) -> tuple[Floats, Floats]:
+        """The variance and third moment that the coefficients add to each row's log risk."""
+        model, centred = self.model, x - self._centre
+        variance, third = (
+            np.einsum("mk,mk->m", centred @ model.covariance, centred),
+            np.zeros(len(x)),
+        )
+        if centred.size:
+            influences, copies = self._influences
+            for block in blocks(len(x), len(copies)):
+                third[block] = copies @ (influences @ centred[block].T) ** 3
+        return variance * self._dispersion, third
+
+    @cached_property
+    def _dispersion(self) -> float:
+        model = self.model
+        return float(model.least_dispersion(model.x).min()) if model.x.size else 1.0
+
+    def _combine(
+        self, baseline: Floats, x: Floats, risk: Floats, shortfall: Shortfall
+    ) -> CurveCorrection:
+        first, second, third, jump = baseline
+        variance, skew = (part[:, None] for part in self._of_covariates(x))
+        scale = 1 / np.where(first > 0, first, np.inf)
+        total = second * scale**2 + variance
+        by_row = {"risk_variance": variance} | {
+            name: values[:, None] for name, values in shortfall._asdict().items()
+        }
+        return CurveCorrection(
+            cumhaz=risk[:, None] * first,
+            least_variance=total,
+            skewness=(third * scale**3 + skew) / np.maximum(total, 1e-100) ** 1.5,
+            next_jump=risk[:, None] * jump,
+            overfitting=self.model.overfitting,
+            **{name: np.broadcast_to(values, first.shape) for name, values in by_row.items()},
+        )
+
+    def _risk(self, rows: Covariates) -> Floats:
+        log_risk = rows.x @ self.model.coef + (0 if rows.offset is None else rows.offset)
+        return relative_risk(log_risk - self._typical_log_risk)
+
+    def of_subjects(
+        self, rows: Covariates, times: Floats, owners: Codes | slice = slice(None)
+    ) -> CurveCorrection:
+        """With `owners`, each row of `times` belongs to the subject that they name."""
+        x, strata = pick_columns(rows.x, self.model.columns), rows.stratum_codes
+        shortfall = self.model.shortfall(x, self.is_sandwich, strata[:, None], np.ones((len(x), 1)))
+        rows, shortfall = rows.take(owners), Shortfall(*(part[owners] for part in shortfall))
+        baseline = self._of_baseline(rows.stratum_codes, times, rows.survived)
+        return self._combine(baseline, x[owners], self._risk(rows), shortfall)
+
+    def of_averages(
+        self, cohorts: Sequence[Covariates], weights: Floats, times: Floats
+    ) -> tuple[CurveCorrection, Shortfall]:
+        """Of each cohort's mean curve at (1, T) times, and of its difference from the first's."""
+        baselines, means, risks, strata, shares = [], [], [], [], []
+        for rows in cohorts:
+            mass = weights * self._risk(rows)
+            present, places = np.unique(rows.stratum_codes, return_inverse=True)
+            share = np.bincount(places, mass) / mass.sum()
+            start = (
+                None if rows.survived is None else np.full(len(present), np.median(rows.survived))
+            )
+            parts = self._of_baseline(present, times, start)
+            # The strata's baselines are independent, and enter the mean by their shares.
+            baselines.append(
+                [share**power @ part for power, part in zip((1, 2, 3, 2), parts, strict=True)]
+            )
+            means.append(mass @ pick_columns(rows.x, self.model.columns) / mass.sum())
+            risks.append(mass.sum() / weights.sum())
+            strata.append(present)
+            shares.append(share)
+        x, width = np.array(means), max(map(len, strata))
+        codes, levels = (
+            np.array([np.pad(own, (0, width - len(own))) for own in parts])
+            for parts in (strata, shares)
+        )
+        own = self.model.shortfall(x, self.is_sandwich, codes, levels)
+        first = np.zeros(len(x), np.intp)
+        gaps = self.model.shortfall(
+            x - x[0],
+            self.is_sandwich,
+            np.hstack([codes, codes[first]]),
+            np.hstack([levels, -levels[first]]),
+        )
+        return self._combine(np.array(baselines).swapaxes(0, 1), x, np.array(risks), own), gaps

@@ -1,0 +1,94 @@
+"""The exact distributions that stand in for the normal one when an estimate rests on few events.
+
+Each event has some influence a on an estimate. Two groups with d₁ and d₂ events have influences
+1/d₁ and −1/d₂, and the error of their estimated rate ratio has the F distribution on 2d₂ and 2d₁
+degrees of freedom (Cox 1953). Any other estimate is treated as the pair of groups whose influences
+have the same skewness and kurtosis. That recovers a rare group's own count of events, and also
+serves a skewed covariate, an outlier or unequal weights.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import betainc, betaincinv, chdtrc, chdtri, expit, gammainc, logit, ndtr, ndtri
+
+from riskset.arrays import Floats
+
+LARGEST_SIZE = 0.065
+"""The usual 5% test stands, with R's numbers, if it would reject no more true nulls than this."""
+FEWEST_EVENTS = 10
+"""A group with fewer events gives p < 0.001 more than three times too often, whatever its size."""
+
+_COUNTLESS = 1e7  # a count beyond which the F distribution is the normal one
+
+
+class EventCounts(NamedTuple):
+    """The events of the two equivalent groups: those that raise the estimate, and that lower it."""
+
+    raising: Floats
+    lowering: Floats
+
+    @classmethod
+    def matching(cls, second: Floats, third: Floats, fourth: Floats) -> Self:
+        """From the sums over the events of a², a³ and a⁴."""
+        second = np.maximum(second, 1e-150)
+        skewness, kurtosis = third / second**1.5, fourth / second**2
+        # For two groups, these are 1/d₁ + 1/d₂ and 1/d₁ − 1/d₂.
+        total = np.maximum(4 * kurtosis - 3 * skewness**2, 0)
+        difference = skewness * np.sqrt(total)
+        return cls(*(2 / np.maximum(total + s * difference, 2 / _COUNTLESS) for s in (1, -1)))
+
+    @property
+    def reversed(self) -> "EventCounts":
+        """Those of minus the estimate."""
+        return EventCounts(self.lowering, self.raising)
+
+    @property
+    def _se(self) -> Floats:
+        return np.sqrt(1 / self.raising + 1 / self.lowering)
+
+    def upper_tail(self, z: ArrayLike) -> Floats:
+        """The chance that the estimate lies more than z standard errors above the truth."""
+        share = expit(np.log(self.raising / self.lowering) - np.multiply(z, self._se))
+        return np.maximum(betainc(self.raising, self.lowering, share), ndtr(np.negative(z)))
+
+    def critical_value(self, tail: float) -> Floats:
+        """The z at which `upper_tail` is `tail`."""
+        share = betaincinv(self.raising, self.lowering, tail)
+        exact = (np.log(self.raising / self.lowering) - logit(share)) / self._se
+        return np.asarray(np.maximum(exact, -ndtri(tail)))
+
+    def size(self, df: int, overfitting: float) -> Floats:
+        """How often the usual 5% chi-square test would reject, in the direction of the estimate."""
+        z = np.sqrt(chdtri(df, 0.05) / overfitting)
+        sides = []
+        for counts in (self, self.reversed):
+            share = expit(np.log(counts.raising / counts.lowering) - z * self._se)
+            sides.append(chi_square_p(betainc(counts.raising, counts.lowering, share), df))
+        return np.asarray(np.mean(sides, axis=0))
+
+    @property
+    def has_rare_group(self) -> Floats:
+        """Whether the skewness is that of a group with fewer than `FEWEST_EVENTS`."""
+        skewness = (1 / self.raising - 1 / self.lowering) / self._se
+        return np.asarray(skewness**2 * FEWEST_EVENTS > 1)
+
+
+def chi_square_p(tail: ArrayLike, df: int) -> Floats:
+    """The p of a test on `df` degrees of freedom, from the one-sided p of its strongest contrast.
+
+    A chi-square statistic is the largest z² among all contrasts. So that contrast's z is replaced
+    by the normal deviate with the same exact tail, as in directional tests (Fraser and Massam 1985).
+    """
+    return np.asarray(chdtrc(df, ndtri(np.minimum(tail, 0.5)) ** 2))
+
+
+def poisson_tail(z: float, jump: float, continuity: float = 0.0) -> float:
+    """The chance that a score passes z standard deviations, if an event adds `jump` of them.
+
+    Such a score is a Poisson count with mean 1/jump². A `continuity` of 0.5 gives the mid-p.
+    """
+    if jump**2 * _COUNTLESS < 1 or jump < 0:
+        return float(ndtr(-z))
+    return float(max(gammainc(1 / jump**2 + z / jump + continuity, 1 / jump**2), ndtr(-z)))

@@ -1,0 +1,223 @@
+"""How far a sandwich variance falls short, and its degrees of freedom, when units are few.
+
+The fit absorbs the share h of a unit's own error, its leverage, so the unit's residual understates
+it. Leverages come from the Poisson form of the Cox model, in which row i has W_i expected events
+and each stratum has an intercept. The variance is scaled up by its expected shortfall (Young 2016),
+and gets Satterthwaite's degrees of freedom (Bell and McCaffrey 2002), under a working covariance
+that includes the clusters' estimated shared frailty (Imbens and Kolesár 2016).
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import ndtri, stdtr
+
+from riskset.arrays import Codes, Floats, Sample
+from riskset.inference.curves import blocks
+from riskset.inference.noise import sum_by
+from riskset.inference.quadratic import inverse_root
+
+# A unit with less leverage than this holds under 1/500 of any variance, and needs no correction.
+_NEGLIGIBLE = 0.002
+# With this many units' worth of variance, and no more shortfall than its inverse, all is ample.
+_AMPLE = 150
+_MOST_PAIRED = 200
+_ABSORBED = 1 - 1e-8
+
+
+class Shortfall(NamedTuple):
+    """For each contrast. A variance that cannot be estimated at all has 0 degrees of freedom."""
+
+    inflation: Floats
+    df: Floats
+
+    @classmethod
+    def none(cls, count: int) -> Self:
+        return cls(np.ones(count), np.full(count, np.inf))
+
+    @property
+    def size(self) -> Floats:
+        """How often the usual 5% test would reject."""
+        return np.asarray(2 * stdtr(np.maximum(self.df, 0.01), ndtri(0.025) / self.inflation**0.5))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class UnitLeverage:
+    """The units whose leverage is not negligible. A contrast is a vector a and stratum levels b.
+
+    Each of `rows` holds √W·(whitened covariates), and last √(W / its stratum's total W). Its
+    loading on the contrast is the product of that row with (a, b of its stratum).
+    """
+
+    rows: Floats
+    row_cells: Codes
+    """A cell is the part of one unit within one stratum. They are sorted by stratum."""
+    cell_strata: Codes
+    cell_units: Codes
+    copies: Floats
+    """By unit: the number of identical subjects that it stands for."""
+    dispersion: Floats
+    """By unit: its mean sampling weight, by which its variance exceeds its information."""
+    other_dispersion: float
+    leverage: Floats
+    """By unit: summed over all contrasts."""
+    is_fixed: Floats
+    """By unit: whether the model holds an effect of that very unit."""
+    frailty: float
+    root: Floats
+    stratum_means: Floats
+    stratum_events: Floats
+
+    @classmethod
+    def of(cls, sample: Sample, x: Floats, expected: Floats, residuals: Floats) -> Self:
+        """`expected` holds each row's W, and `residuals` its weighted martingale residual."""
+        strata = sample.stratum_codes
+        totals = np.maximum(np.bincount(strata, expected), 1e-200)
+        means = sum_by(strata, x * expected[:, None]) / totals[:, None]
+        centred = (x - means[strata]) * np.sqrt(expected)[:, None]
+        root = inverse_root(centred.T @ centred)
+        rows = np.column_stack([centred @ root, np.sqrt(expected / totals[strata])])
+        units = np.arange(len(sample), dtype=np.int32) if sample.units is None else sample.units
+        copies, weights = np.ones(units.max() + 1), sample.case_weights
+        if sample.counts is not None:
+            copies[units], weights = sample.counts, np.ones(len(sample))
+            rows /= np.sqrt(sample.counts)[:, None]
+        events = np.bincount(units, expected) + 1e-200
+        dispersion = np.bincount(units, expected * weights) / events
+        leverage = np.bincount(units, np.einsum("ik,ik->i", rows, rows))
+        matters = leverage > _NEGLIGIBLE
+        kept, numbers = np.flatnonzero(matters[units]), np.cumsum(matters) - 1
+        keys = strata[kept].astype(np.int64) * len(copies) + numbers[units[kept]]
+        keys, cells = np.unique(keys, return_inverse=True)
+        cell_strata, cell_units = (part.astype(np.int32) for part in np.divmod(keys, len(copies)))
+        rows, row_cells = _compressed(rows[kept], cells.astype(np.int32))
+
+        # The share of each unit's total residual that the fit absorbs.
+        by_cell = sum_by(row_cells, rows * rows[:, -1:]) * np.sqrt(totals[cell_strata, None])
+        absorbed = np.square(sum_by(cell_units, by_cell[:, :-1])).sum(axis=1)
+        absorbed += np.bincount(cell_units, by_cell[:, -1] ** 2)
+        absorbed *= (copies / events)[matters]
+        frailty, is_free = 0.0, absorbed < _ABSORBED
+        if sample.cluster is not None and sample.counts is None and is_free.any():
+            squares = np.bincount(units, residuals)[matters][is_free] ** 2 / (1 - absorbed[is_free])
+            own = events[matters][is_free]
+            frailty = max((squares.sum() - dispersion[matters][is_free] @ own) / (own @ own), 0)
+        return cls(
+            rows=rows,
+            row_cells=row_cells,
+            cell_strata=cell_strata,
+            cell_units=cell_units,
+            copies=copies[matters],
+            dispersion=dispersion[matters],
+            other_dispersion=np.average(dispersion, weights=events * ~matters + 1e-200),
+            leverage=leverage[matters],
+            is_fixed=~is_free,
+            frailty=frailty,
+            root=root,
+            stratum_means=means,
+            stratum_events=totals,
+        )
+
+    def shortfall(
+        self, contrasts: Floats, strata: Codes | None = None, shares: Floats | None = None
+    ) -> Shortfall:
+        """Of each contrast·β, plus the log baseline levels of (F, m) `strata` times `shares`."""
+        result = Shortfall.none(len(contrasts))
+        if not len(self.rows):
+            return result
+        for block in blocks(len(contrasts), 4 * len(self.rows) + len(self.stratum_events)):
+            levels = np.zeros((len(contrasts[block]), len(self.stratum_events)))
+            if strata is not None and shares is not None:
+                np.add.at(levels, (np.arange(len(levels))[:, None], strata[block]), shares[block])
+            slopes = (contrasts[block] - levels @ self.stratum_means) @ self.root
+            levels /= np.sqrt(self.stratum_events)
+            part = self if slopes.size else self._within(np.flatnonzero(levels.any(axis=0)))
+            result.inflation[block], result.df[block] = part._shortfalls(slopes, levels)
+        return result
+
+    def _within(self, strata: Floats) -> Self:
+        """Without covariates, a contrast involves only the rows of its own strata."""
+        cells = self.cell_strata.searchsorted([strata.min(initial=0), strata.max(initial=0) + 1])
+        rows = slice(*self.row_cells.searchsorted(cells))
+        units, cell_units = np.unique(self.cell_units[slice(*cells)], return_inverse=True)
+        by_unit = ("copies", "dispersion", "leverage", "is_fixed")
+        return replace(
+            self,
+            rows=self.rows[rows],
+            row_cells=self.row_cells[rows] - cells[0],
+            cell_strata=self.cell_strata[slice(*cells)],
+            cell_units=cell_units.astype(np.int32),
+            **{name: getattr(self, name)[units] for name in by_unit},
+        )
+
+    def _shortfalls(self, slopes: Floats, levels: Floats) -> Shortfall:
+        result, intercepts = Shortfall.none(len(slopes)), self.rows[:, -1:]
+        if not len(self.rows):
+            return result
+        loadings = self.rows[:, :-1] @ slopes.T
+        loadings += intercepts * levels.T[self.cell_strata[self.row_cells]]
+        variances = sum_by(self.cell_units[self.row_cells], loadings**2)
+        on_cells = sum_by(self.row_cells, loadings * intercepts)
+        on_frailty = sum_by(
+            self.cell_units, on_cells * np.sqrt(self.stratum_events[self.cell_strata, None])
+        )
+        # Each unit's share of the variance, and last that of all the units left out.
+        others = np.square(slopes).sum(axis=1) + np.square(levels).sum(axis=1)
+        others = self.other_dispersion * np.maximum(others - self.copies @ variances, 0)
+        shares = self.dispersion[:, None] * variances + self.frailty * on_frailty**2
+        total = self.copies @ shares + others + 1e-300
+        shares /= total
+        bound = self.copies @ (shares * np.maximum(shares, self.leverage[:, None] / 2))
+        for j in np.flatnonzero(bound * _AMPLE > 1).tolist():
+            is_hidden = self.is_fixed & (on_frailty[:, j] ** 2 > 1e-6 * variances[:, j].sum())
+            dispersion = shares[:, j] * total[j] / (variances[:, j] + 1e-300)
+            result.inflation[j], result.df[j] = self._shortfall(
+                loadings[:, j], on_cells[:, j], variances[:, j], shares[:, j], dispersion, is_hidden
+            )
+        return result
+
+    def _shortfall(
+        self,
+        loadings: Floats,
+        on_cells: Floats,
+        variances: Floats,
+        shares: Floats,
+        dispersion: Floats,
+        is_hidden: Floats,
+    ) -> tuple[float, float]:
+        copies, variances = self.copies, variances + 1e-300
+        on_slopes = sum_by(self.cell_units[self.row_cells], self.rows[:, :-1] * loadings[:, None])
+        leverage = np.square(on_slopes).sum(axis=1) + np.bincount(self.cell_units, on_cells**2)
+        leverage = np.minimum(leverage / variances, _ABSORBED)
+        if shares @ (is_hidden | (leverage > 0.999)) > 0.01:
+            return 1.0, 0.0
+        # A residual keeps (1 − h)² of its unit's own variance, and takes in h(1 − h) of the others'.
+        mass = copies * variances
+        others = (mass @ dispersion - variances * dispersion) / (mass.sum() - variances + 1e-300)
+        kept = (1 - leverage) * (1 - leverage + leverage * others / (dispersion + 1e-300))
+        inflation = 1 / (1 - (copies * shares) @ (1 - kept))
+
+        # Residuals are correlated through the coefficients and the strata's intercepts. The
+        # intercepts are taken in one combination, which is exact if the contrast has one stratum.
+        pattern = np.sqrt(np.bincount(self.cell_strata, on_cells**2))
+        pattern /= np.linalg.norm(pattern) + 1e-300
+        on_levels = np.bincount(self.cell_units, on_cells * pattern[self.cell_strata])
+        top = np.argsort(-shares)[:_MOST_PAIRED]
+        vectors = np.column_stack([on_slopes[top], on_levels[top]])
+        vectors *= np.sqrt(shares / (variances * (1 - leverage)))[top, None]
+        pairs = np.square(vectors @ vectors.T)
+        off_diagonal = copies[top] @ pairs @ copies[top] - copies[top] @ pairs.diagonal()
+        return max(inflation, 1), max(1 / (copies @ shares**2 + off_diagonal), 1)
+
+
+def _compressed(rows: Floats, cells: Codes) -> tuple[Floats, Codes]:
+    """Sorted by cell, with each large cell cut to a few rows that have the same cross-products."""
+    order, sizes = np.argsort(cells, kind="stable"), np.bincount(cells)
+    rows, cells, width = rows[order], cells[order], rows.shape[1]
+    ends, kept = np.cumsum(sizes), np.ones(len(rows), bool)
+    for cell in np.flatnonzero(sizes > max(4 * width, 100)).tolist():
+        first = ends[cell] - sizes[cell]
+        rows[first : first + width] = np.linalg.qr(rows[first : ends[cell]], mode="r")
+        kept[first + width : ends[cell]] = False
+    return rows[kept], cells[kept]

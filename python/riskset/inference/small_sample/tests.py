@@ -1,0 +1,141 @@
+"""Corrected p-values for Wald, likelihood ratio and score tests of several coefficients.
+
+The statistics stay as they are. Each p is the usual one unless few events or units inform it.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc, chdtri, fdtrc
+
+from riskset.arrays import Floats
+from riskset.inference.quadratic import ChiSquare, generalised_inverse, inverse_root
+from riskset.inference.small_sample.estimates import needs_correction
+from riskset.inference.small_sample.events import (
+    FEWEST_EVENTS,
+    LARGEST_SIZE,
+    chi_square_p,
+    poisson_tail,
+)
+from riskset.inference.small_sample.leverage import Shortfall
+from riskset.inference.small_sample.working_model import WorkingModel
+
+# A score is normal enough if each event holds less than this share of its variance.
+_AMPLE_SHARE = 0.01
+
+
+def _joint_shortfall(model: WorkingModel, contrasts: Floats, covariance: Floats) -> Shortfall:
+    """Of the contrasts' sandwich `covariance`, as a Wishart matrix (Tipton and Pustejovsky 2015).
+
+    The mean is over the combinations that are uncorrelated under both the sandwich and the model,
+    so it does not depend on how the hypothesis was written. No test is left where df is 0.
+    """
+    root = inverse_root(contrasts @ model.covariance @ contrasts.T)
+    ratios, vectors = np.linalg.eigh(root.T @ covariance @ root)
+    each = model.shortfall((root @ vectors).T @ contrasts, is_sandwich=True)
+    with np.errstate(divide="ignore"):
+        df = 1 / np.mean(1 / each.df)
+    if df <= len(ratios) - 1 or ratios[0] <= 1e-10 * ratios[-1]:
+        df = 0
+    return Shortfall(np.array([each.inflation.mean()]), np.array([df]))
+
+
+def wald_test(
+    usual: ChiSquare,
+    model: WorkingModel,
+    contrasts: Floats,
+    estimate: Floats,
+    sandwich: Floats | None = None,
+    least: Floats | None = None,
+) -> ChiSquare:
+    """The test that the contrasts' `estimate` is 0. `sandwich` is their covariance, if it is one.
+
+    `least` is the model-based covariance of estimates that are not on the working model's scale.
+    """
+    df = usual.df
+    if not df or not usual.chisq > 0:
+        return usual
+    covariance = contrasts @ model.covariance @ contrasts.T if least is None else least
+    strongest = generalised_inverse(covariance) @ estimate
+    counts, variance = model.events_behind((strongest @ contrasts)[None], sandwich is not None)
+    shortfall, by_units = Shortfall.none(1), usual.p
+    if sandwich is not None:
+        shortfall = _joint_shortfall(model, contrasts, sandwich)
+        if not (units := float(shortfall.df[0])):
+            return ChiSquare(np.nan, df)
+        if units < np.inf:
+            # Hotelling's T², and the df at which one coefficient's t would be as far from normal.
+            spare = units - df + 1
+            by_units = fdtrc(df, spare, usual.chisq / shortfall.inflation[0] * spare / (units * df))
+            shortfall = shortfall._replace(df=np.array([spare / df]))
+    if not needs_correction(counts, shortfall, model.overfitting, df)[0]:
+        return usual
+    signal = strongest @ estimate
+    z = signal / np.sqrt((variance if least is None else signal) * model.overfitting + 1e-300)
+    return usual._replace(corrected_p=max(by_units, chi_square_p(counts.upper_tail(z), df)[0]))
+
+
+def likelihood_ratio_test(
+    usual: ChiSquare, wald: ChiSquare, model: WorkingModel, n_infinite: int
+) -> ChiSquare:
+    """`wald` tests the finite ones among the same coefficients.
+
+    A group without events has the exact p = e^(−expected), and adds twice its expected events to
+    the statistic. So each infinite coefficient counts as two degrees of freedom.
+    """
+    if not n_infinite and wald.corrected_p is None:
+        return usual
+    p = chdtrc(usual.df + n_infinite, max(usual.chisq, 0) / model.overfitting)
+    return usual._replace(corrected_p=float(p if n_infinite else max(p, wald.p)))
+
+
+class ScoreParts(NamedTuple):
+    """What a score test needs to know of a combination of its scores, given the multipliers."""
+
+    largest: Callable[[Floats], Floats]
+    """A quick bound on any event's part in it."""
+    covariate: Callable[[Floats], Floats]
+    """(n, 1): the covariate whose score it is, leaving aside any weights for time."""
+    by_event: Callable[[Floats], Floats]
+    """(events, 1): each event's part in it."""
+
+
+def score_test(
+    usual: ChiSquare,
+    model: WorkingModel,
+    score: Floats,
+    information: Floats,
+    parts: ScoreParts,
+    overfitting: float,
+    sandwich: tuple[Floats, Floats] | None = None,
+) -> ChiSquare:
+    """`model` is the null's. `sandwich` holds the contrasts tested, and the score's covariance."""
+    df = usual.df
+    if not df or not usual.chisq > 0:
+        return usual
+    inverse = generalised_inverse(information)
+    strongest = inverse @ score
+    variance = signal = float(strongest @ score)
+    observed, third = variance, 0.0
+    if sandwich is not None or parts.largest(strongest) ** 2 > _AMPLE_SHARE * variance:
+        by_event = parts.by_event(strongest)[:, 0]
+        observed, third = (model.event_copies @ by_event**power for power in (2, 3))
+    is_few = False
+    if sandwich is not None:
+        contrasts, covariance = sandwich
+        # The null's sandwich is not centred, which already makes it conservative with few units.
+        units = _joint_shortfall(model, contrasts, inverse @ covariance @ inverse)
+        if not units.df[0]:
+            return ChiSquare(np.nan, df)
+        variance *= float(model.least_dispersion(parts.covariate(strongest))[0])
+        # A group with no events has small residuals of one sign, which look very precise.
+        is_few = units.size[0] > LARGEST_SIZE or observed < variance / 2
+    jump = third / (observed + 1e-300) / np.sqrt(variance)
+    critical = np.sqrt(chdtri(df, 0.05) / overfitting)
+    # Events lie on one side, so the tail is heavy on that side alone.
+    size = np.mean([chi_square_p(poisson_tail(critical, j, 0.5), df) for j in (jump, 0)])
+    if not (is_few or size > LARGEST_SIZE or jump > FEWEST_EVENTS**-0.5):
+        return usual
+    z = signal / np.sqrt(variance * overfitting)
+    return usual._replace(corrected_p=max(usual.p, float(chi_square_p(poisson_tail(z, jump), df))))

@@ -1,0 +1,171 @@
+"""The proportional hazards model that says how many events and units inform a contrast."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from riskset._core import cox
+from riskset.arrays import Codes, Floats, Indices, Sample, pick_columns
+from riskset.inference.baseline import risk_sets
+from riskset.inference.curves import blocks
+from riskset.inference.quadratic import generalised_inverse
+from riskset.inference.small_sample.events import EventCounts
+from riskset.inference.small_sample.leverage import Shortfall, UnitLeverage
+
+# No estimate needs a correction if each event holds less than this share of its variance.
+_AMPLE_SHARE = 1 / 12
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class WorkingModel:
+    """A Cox fit's own model; for any other fit, the nearest Cox model.
+
+    Contrasts are (F, k) matrices of multipliers for the coefficients of `columns`.
+    """
+
+    sample: Sample
+    columns: Indices
+    """Those of the design that have a finite coefficient."""
+    coef: Floats
+    """Of all the design's columns."""
+    ties: cox.Ties = cox.Ties.efron
+    known_covariance: Floats | None = None
+    """The inverse information, where the fit has it already."""
+    largest_x: Floats | None = None
+    """Of each column's absolute values, where the fit has them already."""
+    counts_overfitting: bool = True
+    """False for a model whose own variance allows for the number of its coefficients."""
+
+    @cached_property
+    def x(self) -> Floats:
+        return pick_columns(self.sample.x, self.columns)
+
+    @cached_property
+    def log_risk(self) -> Floats:
+        sample = self.sample
+        return sample.x @ self.coef + (0 if sample.offset is None else sample.offset)
+
+    @cached_property
+    def likelihood(self) -> cox.Likelihood:
+        return cox.Likelihood(risk_sets(self.sample), self.ties, self.log_risk, self.sample.weights)
+
+    @cached_property
+    def covariance(self) -> Floats:
+        if self.known_covariance is not None:
+            return self.known_covariance
+        return generalised_inverse(self.likelihood.information(self.x))
+
+    @cached_property
+    def event_copies(self) -> Floats:
+        """By event: how many identical events it stands for."""
+        sample = self.sample
+        events = np.count_nonzero(sample.event)
+        return np.ones(events) if sample.counts is None else sample.counts[sample.event]
+
+    @cached_property
+    def event_weights(self) -> Floats:
+        """By event: its sampling weight."""
+        return self.sample.case_weights[self.sample.event] / self.event_copies
+
+    @cached_property
+    def typical_weight(self) -> float:
+        """The sampling weight of a typical event."""
+        if self.sample.weight_type == "counts" or not len(weights := self.event_weights):
+            return 1.0
+        return float(weights @ weights / weights.sum())
+
+    def event_scores(self, z: Floats) -> Floats:
+        """By event: its part in the score of each column of z, a weighted Schoenfeld residual."""
+        knots = risk_sets(self.sample).last[self.sample.event] - 1
+        means = self.likelihood.event_means(np.ascontiguousarray(z))[knots]
+        return np.asarray((z[self.sample.event] - means) * self.event_weights[:, None])
+
+    @cached_property
+    def expected(self) -> Floats:
+        """By row: its weighted expected number of events."""
+        observed = self.sample.case_weights * self.sample.event
+        return np.maximum(observed - self.likelihood.gradient(), 0)
+
+    def least_dispersion(self, z: Floats) -> Floats:
+        """For each column of z, a factor from its score's information to at most its variance.
+
+        That is the rows' mean sampling weight. None counts for more than a typical event's, as a
+        censored row's weight may be large just because it was censored (a case-cohort study).
+        """
+        if self.sample.weights is None or self.sample.counts is not None:
+            return np.ones(z.shape[1])
+        squares = np.square(z - self.expected @ z / self.expected.sum()) + 1e-200
+        weights = np.minimum(self.sample.weights, self.typical_weight)
+        return np.asarray((self.expected * weights) @ squares / (self.expected @ squares))
+
+    @cached_property
+    def overfitting(self) -> float:
+        return self.overfitting_by(len(self.columns) * self.counts_overfitting)
+
+    def overfitting_by(self, k: int) -> float:
+        """The factor by which fitting k coefficients together adds to the variance of each one.
+
+        It is 1 plus the subjects' mean leverage on them, (k − 1)·ΣΛ² / (ΣΛ)², where Λ is a
+        subject's cumulative hazard at exit. ΣΛ² is twice the sum of Λ over the events.
+        """
+        if k < 2:
+            return 1.0
+        sample, sets = self.sample, risk_sets(self.sample)
+        events = sets.sum_of_events(sample.weights)
+        at_risk = sets.weight_at_risk(sample.weights)
+        bounds = sets.knot_rows.searchsorted(sample.stratum_bounds()).astype(np.int32)
+        cumhaz = cox.accumulate_steps((events / at_risk)[:, None], bounds)[1:, 0]
+        mean = min(float(events @ cumhaz / events.sum()), 1)
+        count = events.sum() / self.typical_weight
+        return 1 + 2 * (k - 1) * mean / float(count)
+
+    @cached_property
+    def _largest_x(self) -> Floats:
+        return np.abs(self.x).max(axis=0) if self.largest_x is None else self.largest_x
+
+    def largest_score(self, directions: Floats) -> Floats:
+        """A quick bound on any event's part in the score of x·direction, without weights."""
+        return np.asarray(2 * np.abs(directions) @ self._largest_x)
+
+    def events_behind(self, contrasts: Floats, is_sandwich: bool) -> tuple[EventCounts, Floats]:
+        """Each contrast's equivalent counts, and the variance to be expected of independent rows.
+
+        A sandwich can fall far below that variance by chance, as when a few carriers' residuals
+        all happen to be small.
+        """
+        directions = contrasts @ self.covariance
+        variance = np.einsum("fk,fk->f", directions, contrasts)
+        moments, examined = np.zeros((3, len(contrasts))), np.arange(len(contrasts))
+        if not is_sandwich:
+            examined = np.flatnonzero(self.largest_score(directions) ** 2 > _AMPLE_SHARE * variance)
+        for block in blocks(len(examined), len(self.sample)):
+            chosen = examined[block]
+            # In standard errors, so that the fourth powers stay within range on any scale.
+            z = self.x @ (directions[chosen] / np.sqrt(variance[chosen, None] + 1e-300)).T
+            scores = self.event_scores(z)
+            squares = scores * scores
+            moments[:, chosen] = [
+                self.event_copies @ m for m in (squares, squares * scores, squares**2)
+            ]
+            if is_sandwich:
+                variance[chosen] *= np.maximum(moments[0, chosen], self.least_dispersion(z))
+        return EventCounts.matching(*moments), variance
+
+    @cached_property
+    def _leverage(self) -> UnitLeverage:
+        # Observed and expected events estimate the same thing, and their mean does so best.
+        residuals = self.likelihood.gradient()
+        return UnitLeverage.of(self.sample, self.x, self.expected + residuals / 2, residuals)
+
+    def shortfall(
+        self,
+        contrasts: Floats,
+        is_sandwich: bool,
+        strata: Codes | None = None,
+        shares: Floats | None = None,
+    ) -> Shortfall:
+        """`UnitLeverage.shortfall`, for a variance that is a sandwich or comes from resampling."""
+        if not is_sandwich:
+            return Shortfall.none(len(contrasts))
+        return self._leverage.shortfall(contrasts, strata, shares)

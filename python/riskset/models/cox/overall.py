@@ -1,0 +1,62 @@
+"""The tests that all of a Cox model's coefficients are 0."""
+
+import numpy as np
+
+from riskset.arrays import Floats, Sample
+from riskset.inference.coefficients import Status
+from riskset.inference.noise import by_unit
+from riskset.inference.quadratic import ChiSquare, quadratic_form
+from riskset.inference.small_sample.tests import ScoreParts, likelihood_ratio_test, score_test
+from riskset.inference.small_sample.working_model import WorkingModel
+from riskset.models.cox.estimate import CoxEstimate
+from riskset.models.cox.hazards import TIES
+
+RATIO, WALD, SCORE, ROBUST = (
+    "Likelihood ratio test",
+    "Wald test",
+    "Score (logrank) test",
+    "Robust score test",
+)
+
+
+def overall_tests(
+    sample: Sample, estimate: CoxEstimate, wald: ChiSquare, robust: bool, small_sample: bool
+) -> dict[str, ChiSquare]:
+    """`wald` tests the coefficients that have a finite standard error."""
+    df, n_infinite = len(estimate.columns), np.count_nonzero(estimate.status == Status.INFINITE)
+    null = WorkingModel(
+        sample=sample,
+        columns=estimate.columns,
+        coef=0 * estimate.hazards.coef,
+        ties=TIES[estimate.hazards.ties],
+    )
+
+    def corrected(usual: ChiSquare, sandwich: tuple[Floats, Floats] | None = None) -> ChiSquare:
+        score, information = (
+            null.likelihood.gradient() @ null.x,
+            null.likelihood.information(null.x),
+        )
+        parts = ScoreParts(
+            null.largest_score,
+            lambda multipliers: null.x @ multipliers[:, None],
+            lambda multipliers: null.event_scores(null.x @ multipliers[:, None]),
+        )
+        return score_test(usual, null, score, information, parts, null.overfitting, sandwich)
+
+    tests = {
+        RATIO: ChiSquare(2 * (estimate.loglik - estimate.null_loglik), df),
+        WALD: wald if wald.df == df else ChiSquare(np.nan, df),
+        SCORE: ChiSquare(estimate.score_test, df),
+    }
+    if robust:
+        scores = null.likelihood.score_residuals(null.x)
+        units = by_unit(sample, scores)
+        covariance = units.T @ units
+        tests[ROBUST] = ChiSquare(quadratic_form(scores.sum(axis=0), covariance), df)
+        if small_sample:
+            # The other two assume independent, unweighted rows, so their p-values would be wrong.
+            return {WALD: tests[WALD], ROBUST: corrected(tests[ROBUST], (np.eye(df), covariance))}
+    elif small_sample and (n_infinite or wald.corrected_p is not None):
+        tests[RATIO] = likelihood_ratio_test(tests[RATIO], wald, null, int(n_infinite))
+        tests[SCORE] = corrected(tests[SCORE])
+    return tests
