@@ -27,7 +27,11 @@ def test_robust_curves_have_the_infinitesimal_jackknife_variance(ties, what):
 
     def estimate(cluster, step=0.0):
         fit = rs.coxph(
-            formula, data, weights=weights * (1 + step * (data["id"] == cluster)), ties=ties
+            formula,
+            data,
+            weights=weights * (1 + step * (data["id"] == cluster)),
+            ties=ties,
+            small_sample=False,
         )
         return fit.confint(what, newdata=NEW, times=[0.5, 1])
 

@@ -23,7 +23,9 @@ def test_weighted_anova_refits_with_the_weights():
 
 
 def test_robust_anova_is_the_wald_test_of_the_restriction():
-    small, large = cox('age + I(arm != "a") + cluster(id)'), cox("age + arm + cluster(id)")
+    small, large = (
+        cox(f"age + {arm} + cluster(id)", small_sample=False) for arm in ('I(arm != "a")', "arm")
+    )
     contrast = np.array([0, 1, -1])
     expected = (contrast @ large.coef) ** 2 / (contrast @ large.vcov @ contrast)
     assert rs.anova(small, large)["chisq"].iloc[1] == pytest.approx(expected)

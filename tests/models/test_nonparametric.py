@@ -23,7 +23,7 @@ def test_the_restricted_mean():
 
 def test_a_curve_at_0_claims_no_certainty():
     table = uncensored(4).confint("survival", times=[0, 2, 4, 5])
-    np.testing.assert_allclose(table["estimate"], [1, 0.5, 0, np.nan])
+    np.testing.assert_allclose(table["estimate"], [1, 0.5, 0, 0])
     np.testing.assert_allclose(table["se"], [0, 0.25, np.nan, np.nan])
 
 

@@ -102,8 +102,10 @@ def test_cox_curves(data, formula, weights, ties, r):
     for label, expected in zip(fit.frame.index[[1, 8]], r["curves"], strict=True):
         if expected:
             row = table(data).loc[[label]]
-            curve = fit.confint("survival", newdata=row, times=r["times"]).iloc[:, 2:]
-            median = fit.confint("quantile", newdata=row)[["estimate", "lower", "upper"]]
+            curve = fit.confint("survival", newdata=row, start=-1e9, times=r["times"]).iloc[:, 2:]
+            median = fit.confint("quantile", newdata=row, start=-1e9)[
+                ["estimate", "lower", "upper"]
+            ]
             # R's robust curves keep the model-based variance of the baseline; ours do not.
             kept = 1 if r["robust"] else None
             check("survival", curve.iloc[:, :kept], np.array(expected["survival"])[:, :kept])

@@ -12,7 +12,7 @@ from riskset.arrays import Floats, Indices, Sample
 from riskset.errors import RisksetError
 from riskset.formula.columns import Columns, as_series
 from riskset.formula.design import Design, code_factors
-from riskset.formula.matrix import column_names, design_matrix
+from riskset.formula.matrix import check_design_size, column_names, design_matrix
 from riskset.formula.options import RowOptions
 from riskset.formula.rows import Rows, wanted_columns
 from riskset.formula.scope import Scope
@@ -88,10 +88,12 @@ def model_frame(
     unsupported: Collection[str] = (),
     most_coefficients: int | None = None,
     remedy: str = "Merge levels, or use fewer terms.",
+    copies: int = 1,
 ) -> ModelFrame:
     """`unsupported` is what `fitter` refuses: "start", "strata", "cluster" or "offset".
 
-    More than `most_coefficients` are refused with the `remedy`, before the matrix is built.
+    More than `most_coefficients` are refused with the `remedy`, before the matrix is built. So is a
+    matrix whose `copies`, as the fitter will hold them, are too large together.
     """
     scope = Scope(Columns(data, wanted_columns(formula, options)))
     rows = Rows.read(formula, scope, options)
@@ -106,6 +108,7 @@ def model_frame(
             f"The formula gives {len(names):,} coefficients, and {fitter}'s limit is "
             f"{most_coefficients:,}. {remedy}"
         )
+    check_design_size(len(order), len(names), copies)
     x = design_matrix(model, variables, tuple(widths), order, len(rows.kept))
     # R weights the centre of right-censored data only.
     centre = kernels.centre(x, sample.weights if sample.start is None else None)

@@ -52,6 +52,14 @@ def column_names(model: Model, variables: dict[int, Variable]) -> tuple[list[str
     return names, widths
 
 
+def check_design_size(rows: int, columns: int, copies: int = 1) -> None:
+    if rows * columns * copies > MOST_CELLS:
+        raise RisksetError(
+            f"The design would hold {rows:,} × {columns:,} numbers, and the limit is "
+            f"{MOST_CELLS // copies:,}. Use strata() for a factor with many levels, or fewer terms."
+        )
+
+
 def design_matrix(
     model: Model,
     variables: dict[int, Variable],
@@ -60,11 +68,7 @@ def design_matrix(
     n_rows: int,
 ) -> Floats:
     """Row k comes from row `rows[k]` of the `n_rows` that the variables have."""
-    if len(rows) * sum(widths) > MOST_CELLS:
-        raise RisksetError(
-            f"The design would hold {len(rows):,} × {sum(widths):,} numbers, and the limit is "
-            f"{MOST_CELLS:,}. Use strata() for a factor with many levels, or fewer terms."
-        )
+    check_design_size(len(rows), sum(widths))
     x = np.zeros((len(rows), sum(widths)))
     plain: list[Floats] = []
     targets, first = [], 0

@@ -12,7 +12,6 @@ from riskset.arrays import Floats, Indices
 from riskset.inference.intervals import Intervals, as_cumhaz, survival_limits
 from riskset.inference.small_sample.curves import CurveCorrection
 from riskset.inference.small_sample.estimates import t_critical_value
-from riskset.inference.small_sample.events import LARGEST_SIZE
 from riskset.inference.small_sample.leverage import Shortfall
 
 # Symmetric limits stand if neither recovered limit lies this much farther out, as they then miss
@@ -75,8 +74,8 @@ def corrected_differences(
         return [np.sqrt(np.maximum(a * a + b * b - 2 * correlation * a * b, 0)) for a, b in pairs]
 
     below, above = margins(z)
-    inflation, df = (part[rows] for part in shortfall)
-    is_few = own.is_few | first.is_few | (shortfall.size[rows] > LARGEST_SIZE)
+    inflation, df = (part[rows] for part in shortfall.where_needed())
+    is_few = own.is_few | first.is_few | np.isfinite(df)
     is_few |= np.maximum(below, above) > _LOPSIDED * z * se
     if not is_few.any():
         return result, p
@@ -90,7 +89,7 @@ def corrected_differences(
     by_units = t_critical_value(df, ndtr(-z)) * se
     with np.errstate(divide="ignore", invalid="ignore"):
         exact_p = 2 * np.fmax(ndtr(-low), stdtr(df, -np.abs(gap) / se))
-    exact_p[below + above == 0] = np.nan
+    exact_p[(gap == 0) & (se == 0)] = np.nan
     lower = np.maximum(gap - np.maximum(below, by_units), -own.whole)
     upper = np.minimum(gap + np.maximum(above, by_units), own.whole)
     is_known = (df > 0) & (own.correction.df > 0) & (first.correction.df > 0)

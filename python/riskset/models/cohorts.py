@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from riskset.arguments import check_result_size, check_starts
 from riskset.errors import RisksetError
 from riskset.formula import ModelFrame, NewRows, as_frame
-from riskset.formula.values import label_of
+from riskset.formula.text import find_level
 from riskset.inference.standardise import Cohorts
 from riskset.phrases import listed
 
@@ -34,11 +34,13 @@ def _levels(frame: ModelFrame, column: "pd.Series[Any]", values: Sequence[Any] |
             raise RisksetError("values must list the levels to compare, the reference first.")
         return list(values)
     distinct = column.dropna().drop_duplicates().sort_values().tolist()
-    by_label = {label_of(value).strip(): value for value in distinct}
     # A factor made of this column alone has the reference that the formula chose.
     for node in frame.design.model.variables:
         labels = frame.design.levels(node.text) or ()
-        if node.columns() == [column.name] and {*labels} == by_label.keys():
+        if node.columns() != [column.name] or len(labels) != len(distinct):
+            continue
+        by_label = {find_level(labels, value): value for value in distinct}
+        if {*labels} == by_label.keys():
             return [by_label[label] for label in labels]
     if len(distinct) > _MOST_NUMERIC_LEVELS:
         raise RisksetError(

@@ -30,7 +30,10 @@ def worst_cells(cells):
             line |= {"most p < 0.001": _number(own["extreme"].max())}
             line |= {"median size": _number(own["size"].median())}
         else:
-            line |= {"coverage": _number(worst["coverage"]), "width there": _number(worst["width"], 2)}
+            line |= {
+                "coverage": _number(worst["coverage"]),
+                "width there": _number(worst["width"], 2),
+            }
             line |= {"median coverage": _number(own["coverage"].median())}
         line |= {"withheld there": _number(worst["withheld"], 2)}
         (tests if is_test else intervals).append(line)

@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-from scipy.optimize import brentq
 
 import riskset as rs
 from tests.studies.battery.cells import Interval, PValue, Row
@@ -142,15 +141,15 @@ def curves(design, seed):
 
 
 def real_covariates(design, seed):
-    """The planted outcome follows the first two terms, and is censored as often as the real one."""
+    """The planted outcome follows the first term, and is censored as often as the real one."""
     data, rng = design.sample(seed), np.random.default_rng([seed, 1])
-    x = data[list(design.terms[:2])].apply(lambda c: c.astype("category").cat.codes if c.dtype.kind not in "if" else c)
-    effects = np.array([0.5, 0.0]) / x.std().clip(lower=0.1).to_numpy()
-    failure = rng.exponential(size=len(data)) / np.exp((x - x.mean()) @ effects)
-    end = brentq(lambda t: np.mean(failure <= t) - data["event"].mean() + 1e-9, 0, 1e9)
+    x = data[design.terms[0]]
+    effect = 0.7 / x.std()
+    failure = rng.exponential(size=len(data)) / np.exp(effect * (x - x.mean()))
+    end = np.quantile(failure, data["event"].mean())
     planted = data.assign(time=np.minimum(failure, end), event=failure <= end)
     fits = [rs.coxph(design.formula, table) for table in (data, planted)]
-    truth = dict.fromkeys(fits[0].coef.index, 0.0) | {design.terms[0]: effects[0]}
+    truth = dict.fromkeys(fits[0].coef.index, 0.0) | {design.terms[0]: effect}
     found = coefficient_outcomes("coxph", fits, truth) | _test_outcomes(fits)
     group = next((t for t in design.terms if t.startswith(("factor", "cell"))), design.terms[1])
     found["survdiff"] = PValue(rs.survdiff(f"Surv(time, event) ~ {group}", data).p)

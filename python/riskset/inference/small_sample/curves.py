@@ -18,7 +18,6 @@ from riskset.inference.at_risk import AtRisk
 from riskset.inference.baseline import EXHAUSTED, Baseline, risk_sets
 from riskset.inference.curves import blocks, relative_risk
 from riskset.inference.small_sample.estimates import t_critical_value
-from riskset.inference.small_sample.events import LARGEST_SIZE
 from riskset.inference.small_sample.leverage import Shortfall
 from riskset.inference.small_sample.working_model import WorkingModel
 
@@ -26,7 +25,7 @@ from riskset.inference.small_sample.working_model import WorkingModel
 _FEWEST_EVENTS = 5
 # Only the events with the most leverage can make an estimate skewed.
 _MOST_EXAMINED = 200
-# The overfitting at which 95% limits miss as often as `LARGEST_SIZE`.
+# The overfitting at which 95% limits miss as often as 6.5% of the time.
 _LARGEST_OVERFITTING = 1.13
 
 
@@ -57,10 +56,7 @@ class CurveCorrection:
 
     @property
     def lacks_units(self) -> Flags:
-        has_df = np.isfinite(self.df)
-        result = np.zeros(has_df.shape, bool)
-        result[has_df] = Shortfall(self.inflation[has_df], self.df[has_df]).size > LARGEST_SIZE
-        return result
+        return np.isfinite(self.df)
 
     def lacks_events(self, se: Floats) -> Flags:
         few = ~(se >= _FEWEST_EVENTS**0.5 * self.next_jump) | (
@@ -215,7 +211,10 @@ class CurveCorrector:
         """With `owners`, each row of `times` belongs to the subject that they name."""
         x, strata = pick_columns(rows.x, self.model.columns), rows.stratum_codes
         shortfall = self.model.shortfall(x, self.is_sandwich, strata[:, None], np.ones((len(x), 1)))
-        rows, shortfall = rows.take(owners), Shortfall(*(part[owners] for part in shortfall))
+        rows, shortfall = (
+            rows.take(owners),
+            Shortfall(*(part[owners] for part in shortfall.where_needed())),
+        )
         baseline = self._of_baseline(rows.stratum_codes, times, rows.survived)
         return self._combine(baseline, x[owners], self._risk(rows), shortfall)
 
@@ -253,4 +252,6 @@ class CurveCorrector:
             np.hstack([codes, codes[first]]),
             np.hstack([levels, -levels[first]]),
         )
-        return self._combine(np.array(baselines).swapaxes(0, 1), x, np.array(risks), own), gaps
+        return self._combine(
+            np.array(baselines).swapaxes(0, 1), x, np.array(risks), own.where_needed()
+        ), gaps

@@ -79,7 +79,7 @@ def chi_square_p(tail: ArrayLike, df: int) -> Floats:
     """The p of a test on `df` degrees of freedom, from the one-sided p of its strongest contrast.
 
     A chi-square statistic is the largest z² among all contrasts. So that contrast's z is replaced
-    by the normal deviate with the same exact tail, as in directional tests (Fraser and Massam 1985).
+    by the normal deviate with the same exact tail, as in a directional test.
     """
     return np.asarray(chdtrc(df, ndtri(np.minimum(tail, 0.5)) ** 2))
 

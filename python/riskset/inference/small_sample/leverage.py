@@ -17,6 +17,7 @@ from riskset.arrays import Codes, Floats, Sample
 from riskset.inference.curves import blocks
 from riskset.inference.noise import sum_by
 from riskset.inference.quadratic import inverse_root
+from riskset.inference.small_sample.events import LARGEST_SIZE
 
 # A unit with less leverage than this holds under 1/500 of any variance, and needs no correction.
 _NEGLIGIBLE = 0.002
@@ -40,6 +41,11 @@ class Shortfall(NamedTuple):
     def size(self) -> Floats:
         """How often the usual 5% test would reject."""
         return np.asarray(2 * stdtr(np.maximum(self.df, 0.01), ndtri(0.025) / self.inflation**0.5))
+
+    def where_needed(self) -> "Shortfall":
+        """With none where the usual test would hold its level well enough."""
+        needed = self.size > LARGEST_SIZE
+        return Shortfall(np.where(needed, self.inflation, 1), np.where(needed, self.df, np.inf))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -192,7 +198,7 @@ class UnitLeverage:
         leverage = np.minimum(leverage / variances, _ABSORBED)
         if shares @ (is_hidden | (leverage > 0.999)) > 0.01:
             return 1.0, 0.0
-        # A residual keeps (1 − h)² of its unit's own variance, and takes in h(1 − h) of the others'.
+        # A residual keeps (1 − h)² of its unit's variance, and takes in h(1 − h) of the others'.
         mass = copies * variances
         others = (mass @ dispersion - variances * dispersion) / (mass.sum() - variances + 1e-300)
         kept = (1 - leverage) * (1 - leverage + leverage * others / (dispersion + 1e-300))

@@ -268,13 +268,15 @@ def coxph(
         id=id,
         na_action=na_action,
     )
-    frame = model_frame(formula, data, options)
+    frame = model_frame(
+        formula,
+        data,
+        options,
+        fitter="coxph",
+        most_coefficients=_MOST_COEFFICIENTS,
+        remedy="Use adaptive_coxnet or coxnet, or strata() for a factor.",
+    )
     sample, names = frame.sample, frame.design.names
-    if len(names) > _MOST_COEFFICIENTS:
-        raise RisksetError(
-            f"The formula gives {len(names):,} coefficients, and coxph's limit is "
-            f"{_MOST_COEFFICIENTS:,}. Use adaptive_coxnet or coxnet, or strata() for a factor."
-        )
     if sample.cluster is not None and robust is False:
         raise RisksetError("cluster() asks for the robust variance; drop it or robust=False.")
     if robust and sample.cluster is None and sample.subject is not None:

@@ -58,7 +58,7 @@ def _transformed(sample: Sample, transform: str, times: Floats, counted: bool) -
 
 
 class _DriftScores:
-    """The scores of x·g(t), for g from 0 to 1, less what fitting the coefficients takes from them."""
+    """The scores of x·g(t), for g from 0 to 1, less what fitting the coefficients takes."""
 
     def __init__(self, sample: Sample, estimate: CoxEstimate, g: Floats, robust: bool) -> None:
         self.model, self.g = estimate.working_model(sample), g

@@ -291,6 +291,7 @@ def deepeh(
         options,
         fitter="deepeh",
         unsupported=("start", "strata", "offset"),
+        copies=2,
     )
     if model != "cox":
         require_log_times(frame)

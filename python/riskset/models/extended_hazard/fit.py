@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_COEFFICIENTS = 500
+_FEWER = "Use fewer terms, or adaptive_coxnet."
 _TITLES = {
     "eh": "Extended hazard model",
     "aft": "Accelerated failure time model",
@@ -380,13 +381,16 @@ def ehreg(
         options,
         fitter="ehreg",
         unsupported=("start", "offset"),
+        most_coefficients=_MOST_COEFFICIENTS,
+        remedy=_FEWER,
+        copies=2,
     )
     require_log_times(frame)
     p, events = len(frame.design.names), subject_weights(frame.sample) @ frame.sample.event
-    if p > min(_MOST_COEFFICIENTS, max(events, frame.sample.event.sum()) - 1):
+    if p > max(events, frame.sample.event.sum()) - 1:
         raise RisksetError(
-            f"ehreg needs more events than coefficients, and has a limit of {_MOST_COEFFICIENTS}; "
-            f"here are {p:,} for {events:,.0f} events. Use fewer terms, or adaptive_coxnet."
+            f"ehreg needs more events than coefficients, and here are {p:,} for {events:,.0f} "
+            f"events. {_FEWER}"
         )
     fit = ExtendedHazardFit._of(frame, model, estimator, bandwidth, resampling, small_sample)
     warn_of_infinite(frame.design.names, fit.cox.status)

@@ -231,7 +231,9 @@ class AdaptiveFit(Fit):
         hazards, status = self._selection(method).hazards, self._selection(method).status
         if method == "debiased" and not tuning.is_crowded(self._problem()):
             status = self._debiased().coefficients.status
-        return hazards.working_model(self._sample, status, counts_overfitting=False)
+        # Voting, debiasing and the high-dimensional widening each allow for overfitting already.
+        is_plain = method not in ("voting", "debiased") and not tuning.is_crowded(self._problem())
+        return hazards.working_model(self._sample, status, counts_overfitting=is_plain)
 
     def _is_sandwich(self, method: str) -> bool:
         return method != "debiased" or self._sample.needs_sandwich
@@ -352,7 +354,7 @@ def adaptive_coxnet(
         id=id,
         na_action=na_action,
     )
-    frame = model_frame(formula, data, options)
+    frame = model_frame(formula, data, options, copies=2)
     settings = AdaptiveSettings(
         inference=check_choice("inference", inference, AdaptiveFit.methods),
         free=unpenalized_columns(frame.design, unpenalized),

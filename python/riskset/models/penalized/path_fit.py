@@ -279,7 +279,7 @@ def coxnet(
         id=id,
         na_action=na_action,
     )
-    frame = model_frame(formula, data, options)
+    frame = model_frame(formula, data, options, copies=2)
     settings = PathSettings(
         alpha=check_real("alpha", alpha, 0, 1),
         lambdas=lambdas,
