@@ -307,6 +307,7 @@ void bind_cox(py::module_ module) {
 
   py::class_<Maximum>(module, "Maximum")
       .def_property_readonly("coef", [](const Maximum& f) { return to_array(f.coef); })
+      .def_property_readonly("largest_x", [](const Maximum& f) { return to_array(f.largest_x); })
       .def_property_readonly("status", &status_codes)
       .def_property_readonly("information",
                              [](const Maximum& f) {

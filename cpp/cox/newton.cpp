@@ -126,9 +126,9 @@ struct Ascent {
   Matrix x;
   Values offset;
   std::vector<double> coef;
+  Values reach;  // each column's largest absolute value
   std::vector<double> score = std::vector<double>(x.columns);
   Buffer<double> eta = Buffer<double>(x.rows);
-  std::vector<double> reach = largest_magnitudes(x);
   double loglik = -INFINITY;
 
   bool move_to(const std::vector<double>& trial) {
@@ -190,11 +190,12 @@ NewtonFit maximise(PartialLikelihood& likelihood, Matrix x, Values offset, Value
   const Index p = x.columns;
   NewtonFit fit{.coef = {start.begin(), start.end()},
                 .status = std::vector(p, Status::estimated),
-                .information = std::vector<double>(p * p)};
+                .information = std::vector<double>(p * p),
+                .largest_x = largest_magnitudes(x)};
   const OutputMatrix information{fit.information.data(), p, p};
   const double events = likelihood.total_event_weight(), goal = tolerance * tolerance * events;
   const double negligible_gain = 1e-8 * events / std::max<Index>(1, likelihood.risk_sets().knots());
-  Ascent ascent{likelihood, x, offset, fit.coef};
+  Ascent ascent{likelihood, x, offset, fit.coef, fit.largest_x};
   const bool started = ascent.move_to(fit.coef);
   fit.loglik = fit.start_loglik = ascent.loglik;
   if (!started || events == 0) return fit;

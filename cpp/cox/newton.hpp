@@ -17,6 +17,7 @@ struct NewtonFit {
   std::vector<double> coef;
   std::vector<Status> status;
   std::vector<double> information;  // p × p, at coef
+  std::vector<double> largest_x;    // of each column's absolute values
   double loglik = 0.0;
   double start_loglik = 0.0;
   double score_test = 0.0;  // Uᵀ I⁻¹ U at the start

@@ -227,7 +227,10 @@ formulas = st.one_of(
 @given(formulas)
 @settings(max_examples=int(os.environ.get("RISKSET_FUZZ", 1500)))
 def test_fuzzed_formulas_give_a_design_or_a_refusal(formula):
-    gap, day = DATA["dose"].mask(DATA.index < 3), np.datetime64("2020-01-01") + np.arange(30)
+    gap, day = (
+        DATA["dose"].mask(DATA.index < 3),
+        np.arange("2020-01-01", "2020-01-31", dtype="M8[D]"),
+    )
     data = DATA.assign(gap=gap, day=day)
     with suppress(rs.RisksetError):
         group_frame(formula, data, RowOptions(), fitter="survfit", separate=True)

@@ -285,6 +285,6 @@ class ScaledCurves(Curves):
         return scale[:, None] * hazard
 
 
-def relative_risk(log_risk: Floats) -> Floats:
+def relative_risk(log_risk: Floats, lowest: float = -300) -> Floats:
     """e^log_risk, kept within the range in which squares and products stay finite."""
-    return np.exp(np.clip(log_risk, -300, 300))
+    return np.exp(np.clip(log_risk, lowest, 300))

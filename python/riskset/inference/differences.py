@@ -12,6 +12,7 @@ from riskset.arrays import Floats, Indices
 from riskset.inference.intervals import Intervals, as_cumhaz, survival_limits
 from riskset.inference.small_sample.curves import CurveCorrection
 from riskset.inference.small_sample.estimates import t_critical_value
+from riskset.inference.small_sample.events import FEWEST_EVENTS, EventCounts
 from riskset.inference.small_sample.leverage import Shortfall
 
 # Symmetric limits stand if neither recovered limit lies this much farther out, as they then miss
@@ -40,6 +41,7 @@ class _Side:
         self.correction = correction.take(cells)
         self.cumhaz, self.cumhaz_se = as_cumhaz(self.estimate, self.se, self.whole)
         self.is_few = self.correction.lacks_events(self.cumhaz_se) | self.correction.lacks_units
+        self.is_few |= self.correction.skewness**2 * FEWEST_EVENTS > 1
 
     def margins(self, z: Floats | float) -> tuple[Floats, Floats]:
         """How far its lower limit and its upper one lie from it."""
@@ -59,8 +61,9 @@ def corrected_differences(
     z: float,
     correction: CurveCorrection,
     shortfall: Shortfall,
+    counts: EventCounts,
 ) -> tuple[Intervals, Floats]:
-    """For (L, T) `values` between 0 and `whole`. `shortfall` is that of each row's differences."""
+    """For (L, T) `values` between 0 and `whole`. The last two describe each row's difference."""
     result, p = usual_differences(gaps, se.copy(), z)
     rows, columns = cells = np.nonzero(~np.isnan(gaps) & (np.arange(len(gaps)) > 0)[:, None])
     whole = np.broadcast_to(whole, gaps.shape)
@@ -74,8 +77,11 @@ def corrected_differences(
         return [np.sqrt(np.maximum(a * a + b * b - 2 * correlation * a * b, 0)) for a, b in pairs]
 
     below, above = margins(z)
-    inflation, df = (part[rows] for part in shortfall.where_needed())
-    is_few = own.is_few | first.is_few | np.isfinite(df)
+    inflation, df = (part[rows] for part in shortfall)
+    # Events that raise the difference in hazard lower that in survival.
+    counts = EventCounts(*(part[rows] for part in counts.reversed))
+    skewed = [side.critical_value(float(ndtr(-z))) for side in (counts, counts.reversed)]
+    is_few = own.is_few | first.is_few | np.isfinite(df) | (np.maximum(*skewed) > 1.001 * z)
     is_few |= np.maximum(below, above) > _LOPSIDED * z * se
     if not is_few.any():
         return result, p
@@ -88,10 +94,12 @@ def corrected_differences(
     se = se * np.sqrt(inflation)
     by_units = t_critical_value(df, ndtr(-z)) * se
     with np.errstate(divide="ignore", invalid="ignore"):
-        exact_p = 2 * np.fmax(ndtr(-low), stdtr(df, -np.abs(gap) / se))
+        t = np.abs(gap) / se
+    tail = np.where(gap > 0, counts.upper_tail(t), counts.reversed.upper_tail(t))
+    exact_p = np.minimum(2 * np.fmax.reduce([ndtr(-low), stdtr(df, -t), tail]), 1)
     exact_p[(gap == 0) & (se == 0)] = np.nan
-    lower = np.maximum(gap - np.maximum(below, by_units), -own.whole)
-    upper = np.minimum(gap + np.maximum(above, by_units), own.whole)
+    lower = np.maximum(gap - np.fmax.reduce([below, by_units, skewed[0] * se]), -own.whole)
+    upper = np.minimum(gap + np.fmax.reduce([above, by_units, skewed[1] * se]), own.whole)
     is_known = (df > 0) & (own.correction.df > 0) & (first.correction.df > 0)
     for target, source in zip((*result[1:], p), (se, lower, upper, exact_p), strict=True):
         target[rows[is_few], columns[is_few]] = np.where(is_known, source, np.nan)[is_few]

@@ -66,13 +66,14 @@ def corrected(
     z: Floats | float,
     correction: CurveCorrection,
     whole: Floats | float = 1.0,
+    is_band: bool = False,
 ) -> Intervals:
     """The `usual` intervals for whole·e^−cumhaz, widened where few events or units inform them."""
     few = (correction.lacks_events(se) | correction.lacks_units) & ~np.isnan(cumhaz)
     if not few.any():
         return usual
     z, whole = (np.broadcast_to(values, few.shape)[few] for values in (z, whole))
-    new_se, least, most = correction.take(few).limits(cumhaz[few], se[few], z)
+    new_se, least, most = correction.take(few).limits(cumhaz[few], se[few], z, is_band)
     result = Intervals(usual.estimate, *(values.copy() for values in usual[1:]))
     with np.errstate(invalid="ignore"):
         result.se[few] = usual.estimate[few] * new_se
@@ -104,7 +105,7 @@ def survival_intervals(
         )
     if corrector is None:
         return result
-    return corrected(result, cumhaz, se, z, corrector.of_subjects(rows, times))
+    return corrected(result, cumhaz, se, z, corrector.of_subjects(rows, times), is_band=band)
 
 
 def _log_log_band(
@@ -170,10 +171,13 @@ def quantile_intervals(
     lower, upper = np.empty_like(estimate), np.empty_like(estimate)
     for block in blocks(len(rows), curves.most_knots):
         part = curves.take(block)
-        knots = part.knots()
-        limits = survival_intervals(
-            part, spread, corrector, rows.take(block), knots, level, transform
-        )
+        knots = at = part.knots()
+        if corrector is not None:
+            # With few at risk, the lower limit falls as soon as follow-up begins.
+            origins = corrector.origins(rows.take(block))[:, None]
+            knots = np.hstack([origins, np.broadcast_to(knots, (len(origins), knots.shape[1]))])
+            at = np.hstack([origins + 1e-6 * (knots[:, 1:2] - origins), knots[:, 1:]])
+        limits = survival_intervals(part, spread, corrector, rows.take(block), at, level, transform)
         for column, probability in enumerate(probabilities):
             lower[block, column] = first_crossing(
                 knots, limits.lower, 1 - probability, part.horizon

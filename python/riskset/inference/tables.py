@@ -1,6 +1,6 @@
 """Intervals as the labelled tables that `confint` and `contrast` return."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -158,25 +158,21 @@ class CurveQuestion:
         return long_columns(label_name, labels, point_name, self.points, **columns)
 
 
-def with_reasons(table: pd.DataFrame, reasons: Mapping[str, Flags]) -> pd.DataFrame:
-    """With a `note` on each row that has no answer: the first of the reasons that applies to it."""
-    flags = [np.asarray(applies) for applies in reasons.values()]
-    if np.any(flags):
-        table["note"] = np.select(flags, list(reasons), "")
-    return table
-
-
 def explained(table: pd.DataFrame, complete: Flags | None = None) -> pd.DataFrame:
-    """A table of curves' intervals, which says why any row is missing."""
-    missing, reasons = table["estimate"].isna(), {}
+    """A table of curves' intervals, with a `note` that says why if any row has no answer."""
+    estimate, lower = table["estimate"].to_numpy(), table["lower"].to_numpy()
+    reasons = {}
     if complete is not None and len(complete):
         reasons["a value is missing in newdata"] = ~complete.repeat(len(table) // len(complete))
     if "prob" in table:
-        return with_reasons(table, reasons | {"not reached during follow-up": missing})
-    is_inside = table["estimate"].between(0, 1, "neither") | (table["estimate"] > 1)
-    reasons["after the end of follow-up"] = missing
-    reasons["rests on one independent unit"] = is_inside & table["lower"].isna()
-    return with_reasons(table, reasons)
+        reasons["not reached during follow-up"] = np.isnan(estimate)
+    else:
+        is_inside = np.isfinite(estimate) & (estimate > 0) & (estimate != 1)
+        reasons["after the end of follow-up"] = np.isnan(estimate)
+        reasons["rests on one independent unit"] = is_inside & np.isnan(lower)
+    if np.any(flags := list(reasons.values())):
+        table["note"] = np.select(flags, list(reasons), "")
+    return table
 
 
 def contrast_columns(

@@ -82,7 +82,7 @@ def _test_outcomes(fits):
     return found | {f"zph: {term}": PValue(drift.get(term, np.nan)) for term in terms}
 
 
-def _samples(design, seed):
+def samples_of(design, seed):
     """Without and with the effect. A sample with under two events has no analysis."""
     while True:
         samples = [design.sample(seed, planted) for planted in (0, 1)]
@@ -92,7 +92,7 @@ def _samples(design, seed):
 
 
 def cox(design, seed):
-    samples = _samples(design, seed)
+    samples = samples_of(design, seed)
     fits = [rs.coxph(f"{design.outcome} ~ x + z", data, **design.options) for data in samples]
     found = coefficient_outcomes("coxph", fits, {"x": design.beta, "z": GAMMA})
     found |= _test_outcomes(fits)
@@ -116,11 +116,12 @@ def cox(design, seed):
 
 
 def curves(design, seed):
-    samples, formula = _samples(design, seed), f"{design.outcome} ~ x"
+    samples, formula = samples_of(design, seed), f"{design.outcome} ~ x"
     fits = [rs.survfit(formula, data, **design.options) for data in samples]
 
     def confint(*arguments, **options):
-        return fits[1].confint(*arguments, **options).query("group == 'x=1'")
+        table = fits[1].confint(*arguments, **options)
+        return table[len(table) // 2 :]
 
     found = curve_outcomes("survfit", design, confint, partial(design.survival, x=1))
     found |= contrast_outcomes("survfit", design, *(partial(fit.contrast, "x") for fit in fits))
@@ -133,7 +134,7 @@ def curves(design, seed):
     outcome = design.outcome.replace("event", "cause, censored = 0")
     options = design.options | ({"id": np.arange(len(data))} if design.entry else {})
     table = rs.survfit(f"{outcome} ~ x", data, **options).confint(times=[*design.times.values()])
-    table = table.query("group == 'x=1' and cause == '1'")
+    table = table[(table["group"] == "x=1") & (table["cause"] == "1")]
     for k, (when, time) in enumerate(design.times.items()):
         line = table.iloc[k] if len(table) else {"lower": np.nan, "upper": np.nan}
         found[f"survfit incidence: {when}"] = _interval(line, 0.4 * (1 - design.survival(time, 1)))

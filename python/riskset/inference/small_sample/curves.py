@@ -17,12 +17,16 @@ from riskset.arrays import Codes, Covariates, Flags, Floats, pick_columns
 from riskset.inference.at_risk import AtRisk
 from riskset.inference.baseline import EXHAUSTED, Baseline, risk_sets
 from riskset.inference.curves import blocks, relative_risk
-from riskset.inference.small_sample.estimates import t_critical_value
+from riskset.inference.small_sample.estimates import needs_correction, t_critical_value
+from riskset.inference.small_sample.events import FEWEST_EVENTS, EventCounts
 from riskset.inference.small_sample.leverage import Shortfall
 from riskset.inference.small_sample.working_model import WorkingModel
 
 # From this many events on, log-log limits miss a Poisson mean at most 6% of the time.
 _FEWEST_EVENTS = 5
+# A few clusters' errors cannot cross as often as the subjects' own do, so a simulated band is too
+# narrow. This suits independent increments over a tenfold range of variance (Nair 1984).
+_BAND_CRITICAL_VALUE = 3.0
 # Only the events with the most leverage can make an estimate skewed.
 _MOST_EXAMINED = 200
 # The overfitting at which 95% limits miss as often as 6.5% of the time.
@@ -38,6 +42,8 @@ class CurveCorrection:
     """Relative to the square of the estimate."""
     skewness: Floats
     """Of the events' influences on the estimate."""
+    has_rare_group: Flags
+    """Whether the coefficients alone make it as skewed as a group with few events."""
     next_jump: Floats
     """What one more event would add."""
     risk_variance: Floats
@@ -62,7 +68,7 @@ class CurveCorrection:
         few = ~(se >= _FEWEST_EVENTS**0.5 * self.next_jump) | (
             self.skewness**2 * _FEWEST_EVENTS > 1
         )
-        return np.asarray(few | (self.overfitting > _LARGEST_OVERFITTING))
+        return np.asarray(few | self.has_rare_group | (self.overfitting > _LARGEST_OVERFITTING))
 
     def exact_limits(
         self, cumhaz: Floats, se: Floats, z: Floats | float, mid_p: bool = False
@@ -89,10 +95,11 @@ class CurveCorrection:
         return np.where(np.isinf(relative), 0, lower), np.where(is_open, np.inf, upper)
 
     def limits(
-        self, cumhaz: Floats, se: Floats, z: Floats | float
+        self, cumhaz: Floats, se: Floats, z: Floats | float, is_band: bool
     ) -> tuple[Floats, Floats, Floats]:
         """The corrected se and limits of `cumhaz`. All are NaN where the variance is unknown."""
-        lower, upper = self.exact_limits(cumhaz, se, z)
+        least = np.where(self.lacks_units & is_band, _BAND_CRITICAL_VALUE, 0)
+        lower, upper = self.exact_limits(cumhaz, se, np.maximum(z, least))
         se = se * np.sqrt(self.inflation)
         with np.errstate(over="ignore", invalid="ignore"):
             margin = t_critical_value(self.df, ndtr(-z)) * se / np.where(cumhaz > 0, cumhaz, np.inf)
@@ -196,9 +203,18 @@ class CurveCorrector:
             cumhaz=risk[:, None] * first,
             least_variance=total,
             skewness=(third * scale**3 + skew) / np.maximum(total, 1e-100) ** 1.5,
+            has_rare_group=skew**2 * FEWEST_EVENTS > total**3,
             next_jump=risk[:, None] * jump,
             overfitting=self.model.overfitting,
             **{name: np.broadcast_to(values, first.shape) for name, values in by_row.items()},
+        )
+
+    def origins(self, rows: Covariates) -> Floats:
+        """When each subject's curve starts."""
+        return (
+            self._baseline[0].origins[rows.stratum_codes]
+            if rows.survived is None
+            else rows.survived
         )
 
     def _risk(self, rows: Covariates) -> Floats:
@@ -220,7 +236,7 @@ class CurveCorrector:
 
     def of_averages(
         self, cohorts: Sequence[Covariates], weights: Floats, times: Floats
-    ) -> tuple[CurveCorrection, Shortfall]:
+    ) -> tuple[CurveCorrection, Shortfall, EventCounts]:
         """Of each cohort's mean curve at (1, T) times, and of its difference from the first's."""
         baselines, means, risks, strata, shares = [], [], [], [], []
         for rows in cohorts:
@@ -252,6 +268,9 @@ class CurveCorrector:
             np.hstack([codes, codes[first]]),
             np.hstack([levels, -levels[first]]),
         )
-        return self._combine(
+        counts = self.model.events_behind(x - x[0], is_sandwich=False)[0]
+        needed = needs_correction(counts, gaps, self.model.overfitting)
+        correction = self._combine(
             np.array(baselines).swapaxes(0, 1), x, np.array(risks), own.where_needed()
-        ), gaps
+        )
+        return correction, gaps.where_needed(), counts.where(needed)

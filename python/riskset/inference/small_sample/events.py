@@ -13,12 +13,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betainc, betaincinv, chdtrc, chdtri, expit, gammainc, logit, ndtr, ndtri
 
-from riskset.arrays import Floats
+from riskset.arrays import Flags, Floats
 
-LARGEST_SIZE = 0.065
+LARGEST_SIZE = 0.06
 """The usual 5% test stands, with R's numbers, if it would reject no more true nulls than this."""
-FEWEST_EVENTS = 10
-"""A group with fewer events gives p < 0.001 more than three times too often, whatever its size."""
+FEWEST_EVENTS = 15
+"""A group with fewer events gives p < 0.001 about three times too often, or more."""
 
 _COUNTLESS = 1e7  # a count beyond which the F distribution is the normal one
 
@@ -38,6 +38,10 @@ class EventCounts(NamedTuple):
         total = np.maximum(4 * kurtosis - 3 * skewness**2, 0)
         difference = skewness * np.sqrt(total)
         return cls(*(2 / np.maximum(total + s * difference, 2 / _COUNTLESS) for s in (1, -1)))
+
+    def where(self, needed: Flags) -> "EventCounts":
+        """Elsewhere the counts are so large that the distribution is normal."""
+        return EventCounts(*(np.where(needed, counts, _COUNTLESS) for counts in self))
 
     @property
     def reversed(self) -> "EventCounts":
@@ -69,7 +73,7 @@ class EventCounts(NamedTuple):
         return np.asarray(np.mean(sides, axis=0))
 
     @property
-    def has_rare_group(self) -> Floats:
+    def has_rare_group(self) -> Flags:
         """Whether the skewness is that of a group with fewer than `FEWEST_EVENTS`."""
         skewness = (1 / self.raising - 1 / self.lowering) / self._se
         return np.asarray(skewness**2 * FEWEST_EVENTS > 1)

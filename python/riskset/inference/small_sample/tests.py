@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import chdtrc, chdtri, fdtrc
 
 from riskset.arrays import Floats
-from riskset.inference.quadratic import ChiSquare, generalised_inverse, inverse_root
+from riskset.inference.quadratic import ChiSquare, generalised_inverse, inverse_root, quadratic_form
 from riskset.inference.small_sample.estimates import needs_correction
 from riskset.inference.small_sample.events import (
     FEWEST_EVENTS,
@@ -32,13 +32,23 @@ def _joint_shortfall(model: WorkingModel, contrasts: Floats, covariance: Floats)
     so it does not depend on how the hypothesis was written. No test is left where df is 0.
     """
     root = inverse_root(contrasts @ model.covariance @ contrasts.T)
-    ratios, vectors = np.linalg.eigh(root.T @ covariance @ root)
+    _, vectors = np.linalg.eigh(root.T @ covariance @ root)
     each = model.shortfall((root @ vectors).T @ contrasts, is_sandwich=True)
     with np.errstate(divide="ignore"):
         df = 1 / np.mean(1 / each.df)
-    if df <= len(ratios) - 1 or ratios[0] <= 1e-10 * ratios[-1]:
+    if df <= len(vectors) - 1 or model.n_units <= len(vectors):
         df = 0
     return Shortfall(np.array([each.inflation.mean()]), np.array([df]))
+
+
+def _hotelling(chisq: float, df: int, shortfall: Shortfall) -> tuple[float, Shortfall]:
+    """The p of Hotelling's T², and the shortfall of one coefficient whose test would err as much."""
+    units, inflation = float(shortfall.df[0]), float(shortfall.inflation[0])
+    if units == np.inf:
+        return ChiSquare(chisq, df).p, shortfall
+    spare = units - df + 1
+    p = fdtrc(df, spare, chisq / inflation * spare / (units * df))
+    return float(p), shortfall._replace(df=np.array([spare / df]))
 
 
 def wald_test(
@@ -62,13 +72,9 @@ def wald_test(
     shortfall, by_units = Shortfall.none(1), usual.p
     if sandwich is not None:
         shortfall = _joint_shortfall(model, contrasts, sandwich)
-        if not (units := float(shortfall.df[0])):
+        if not shortfall.df[0]:
             return ChiSquare(np.nan, df)
-        if units < np.inf:
-            # Hotelling's T², and the df at which one coefficient's t would be as far from normal.
-            spare = units - df + 1
-            by_units = fdtrc(df, spare, usual.chisq / shortfall.inflation[0] * spare / (units * df))
-            shortfall = shortfall._replace(df=np.array([spare / df]))
+        by_units, shortfall = _hotelling(usual.chisq, df, shortfall)
     if not needs_correction(counts, shortfall, model.overfitting, df)[0]:
         return usual
     signal = strongest @ estimate
@@ -110,7 +116,7 @@ def score_test(
     overfitting: float,
     sandwich: tuple[Floats, Floats] | None = None,
 ) -> ChiSquare:
-    """`model` is the null's. `sandwich` holds the contrasts tested, and the score's covariance."""
+    """`model` is the null's. `sandwich` holds the contrasts tested, and the units' scores."""
     df = usual.df
     if not df or not usual.chisq > 0:
         return usual
@@ -121,16 +127,19 @@ def score_test(
     if sandwich is not None or parts.largest(strongest) ** 2 > _AMPLE_SHARE * variance:
         by_event = parts.by_event(strongest)[:, 0]
         observed, third = (model.event_copies @ by_event**power for power in (2, 3))
-    is_few = False
+    is_few, by_units = False, usual.p
     if sandwich is not None:
-        contrasts, covariance = sandwich
-        # The null's sandwich is not centred, which already makes it conservative with few units.
-        units = _joint_shortfall(model, contrasts, inverse @ covariance @ inverse)
-        if not units.df[0]:
+        contrasts, units = sandwich
+        # Like a Wald test's sandwich, this one leaves out the effect that the data show.
+        units = units - model.fitted_scores(model.x @ contrasts.T, score)
+        covariance = units.T @ units
+        shortfall = _joint_shortfall(model, contrasts, inverse @ covariance @ inverse)
+        if not shortfall.df[0]:
             return ChiSquare(np.nan, df)
+        by_units, shortfall = _hotelling(quadratic_form(score, covariance), df, shortfall)
         variance *= float(model.least_dispersion(parts.covariate(strongest))[0])
         # A group with no events has small residuals of one sign, which look very precise.
-        is_few = units.size[0] > LARGEST_SIZE or observed < variance / 2
+        is_few = shortfall.size[0] > LARGEST_SIZE or observed < variance / 2
     jump = third / (observed + 1e-300) / np.sqrt(variance)
     critical = np.sqrt(chdtri(df, 0.05) / overfitting)
     # Events lie on one side, so the tail is heavy on that side alone.
@@ -138,4 +147,4 @@ def score_test(
     if not (is_few or size > LARGEST_SIZE or jump > FEWEST_EVENTS**-0.5):
         return usual
     z = signal / np.sqrt(variance * overfitting)
-    return usual._replace(corrected_p=max(usual.p, float(chi_square_p(poisson_tail(z, jump), df))))
+    return usual._replace(corrected_p=max(by_units, float(chi_square_p(poisson_tail(z, jump), df))))

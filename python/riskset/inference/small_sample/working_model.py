@@ -9,6 +9,7 @@ from riskset._core import cox
 from riskset.arrays import Codes, Floats, Indices, Sample, pick_columns
 from riskset.inference.baseline import risk_sets
 from riskset.inference.curves import blocks
+from riskset.inference.noise import by_unit, sum_by
 from riskset.inference.quadratic import generalised_inverse
 from riskset.inference.small_sample.events import EventCounts
 from riskset.inference.small_sample.leverage import Shortfall, UnitLeverage
@@ -86,6 +87,18 @@ class WorkingModel:
         """By row: its weighted expected number of events."""
         observed = self.sample.case_weights * self.sample.event
         return np.maximum(observed - self.likelihood.gradient(), 0)
+
+    @cached_property
+    def n_units(self) -> int:
+        units = self.sample.cluster
+        return len(self.sample) if units is None else int(units.max()) + 1
+
+    def fitted_scores(self, z: Floats, score: Floats) -> Floats:
+        """Each unit's expected part in the `score` of z's columns, if that shows a real effect."""
+        strata, expected = self.sample.stratum_codes, self.expected[:, None]
+        centred = z - (sum_by(strata, z * expected) / (sum_by(strata, expected) + 1e-300))[strata]
+        step = generalised_inverse(centred.T @ (centred * expected)) @ score
+        return by_unit(self.sample, centred * expected * (centred @ step)[:, None])
 
     def least_dispersion(self, z: Floats) -> Floats:
         """For each column of z, a factor from its score's information to at most its variance.

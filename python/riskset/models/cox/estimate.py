@@ -14,7 +14,7 @@ from riskset.inference.quadratic import generalised_inverse
 from riskset.inference.replicates import Replicates
 from riskset.inference.resampling import Multipliers, Resampling
 from riskset.inference.small_sample.working_model import WorkingModel
-from riskset.models.cox.hazards import TIES, ProportionalHazards, offset_center
+from riskset.models.cox.hazards import TIES, ProportionalHazards, drift, offset_center
 
 
 def _refit(
@@ -60,16 +60,20 @@ class CoxEstimate:
             kept = status != Status.ALIASED
             information = information[np.ix_(kept, kept)]
         baseline = Baseline.on(sample, fit.hazard, n_strata)
+        hazards = ProportionalHazards(
+            coef=fit.coef, ties=ties, offset_center=center, baseline=baseline
+        )
+        if drift(sample, fit.coef, center):
+            hazards = ProportionalHazards.of(sample, fit.coef, ties, n_strata)
         return cls(
-            hazards=ProportionalHazards(
-                coef=fit.coef, ties=ties, offset_center=center, baseline=baseline
-            ),
+            hazards=hazards,
             status=status,
             inverse_information=generalised_inverse(information),
             loglik=fit.loglik,
             null_loglik=fit.start_loglik,
             score_test=fit.score_test,
             converged=fit.converged,
+            largest_x=fit.largest_x,
         )
 
     @cached_property

@@ -24,7 +24,7 @@ from riskset.labelled import categorical_of, table_of
 from riskset.metrics.concordance import Concordance, concordance
 from riskset.models.cox import nested, residuals
 from riskset.models.cox.estimate import CoxEstimate
-from riskset.models.cox.hazards import TIES
+from riskset.models.cox.hazards import TIES, offset_center
 from riskset.models.cox.overall import overall_tests
 from riskset.models.cox.proportionality import ProportionalityTest
 from riskset.models.fit import Fit
@@ -93,10 +93,11 @@ class CoxFit(Fit):
         strata, labels = sample.stratum_codes, self.design.strata_labels
         distinct = (np.diff(sample.time, prepend=np.nan) != 0) | (np.diff(strata, prepend=-1) != 0)
         time, strata = sample.time[distinct], strata[distinct]
-        hazard = hazards.baseline.cumhaz[hazards.baseline.locate(strata, time[:, None])[:, 0]]
-        if not centered:
-            with np.errstate(divide="ignore", over="ignore"):
-                hazard = np.exp(np.log(hazard) - self.design.centre @ hazards.coef)
+        # The jumps are found afresh, since a factor that rescaled the stored ones could overflow.
+        origin = offset_center(sample) - (0 if centered else self.design.centre @ hazards.coef)
+        jumps = replace(hazards, offset_center=float(origin)).likelihood(sample).hazard()
+        steps = hazards.baseline.locate(strata, time[:, None])[:, 0]
+        hazard = hazards.baseline.accumulate(jumps)[steps]
         by_stratum = {"strata": categorical_of(strata, labels)} if labels else {}
         return table_of({"hazard": hazard, "time": time} | by_stratum)
 

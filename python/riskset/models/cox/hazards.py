@@ -34,7 +34,20 @@ def _log_risk(rows: Covariates, coef: Floats, center: float) -> Floats:
         values = coef[..., used] @ rows.x[:, used].T
     else:
         values = coef @ rows.x.T
-    return values if rows.offset is None else values + (rows.offset - center)
+    values += -center if rows.offset is None else rows.offset - center
+    return values
+
+
+def drift(sample: Sample, coef: Floats, center: float) -> float:
+    """The typical event's log risk, if an outlier has dragged the design's centre far from it.
+
+    The baseline is then kept at that risk, so that it neither underflows nor overflows.
+    """
+    events = np.flatnonzero(sample.event)
+    if not len(events):
+        return 0.0
+    typical = np.median(_log_risk(sample.take(events[:: len(events) // 100 + 1]), coef, center))
+    return float(typical) if abs(typical) > 100 else 0.0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -50,6 +63,7 @@ class ProportionalHazards:
     def of(cls, sample: Sample, coef: Floats, ties: str, n_strata: int = 1) -> Self:
         """With the Breslow or Efron baseline that `sample` gives at `coef`."""
         center = offset_center(sample)
+        center += drift(sample, coef, center)
         eta = _log_risk(sample, coef, center)
         jumps = cox.hazards(risk_sets(sample), TIES[ties], eta[None], sample.case_weights[None])[0]
         baseline = Baseline.on(sample, jumps, n_strata)
@@ -60,7 +74,9 @@ class ProportionalHazards:
         return _log_risk(rows, self.coef, 0.0)
 
     def curves(self, rows: Covariates) -> ScaledCurves:
-        risk = relative_risk(_log_risk(rows, self.coef, self.offset_center))
+        # Jumps are capped near e^300, and a risk that meets such a jump needs the matching floor.
+        lowest = -300 if self.baseline.jumps.max(initial=0) > 1e120 else -690
+        risk = relative_risk(_log_risk(rows, self.coef, self.offset_center), lowest)
         return ScaledCurves(self.baseline, risk, rows.strata)
 
     def likelihood(self, sample: Sample, knot_weights: Floats | None = None) -> cox.Likelihood:

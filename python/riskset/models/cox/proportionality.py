@@ -69,11 +69,11 @@ class _DriftScores:
         self.information = square - cross @ self.fitted
         # An effect that is seen at one time only leaves nothing but rounding here.
         self.is_testable = self.information.diagonal() > 1e-9 * square.diagonal()
-        self.sandwich = None
+        self.units, self.covariance = None, self.information
         if robust:
             plain = self.model.likelihood.score_residuals(x)
-            units = by_unit(sample, once.score_residuals(x) - plain @ self.fitted)
-            self.sandwich = units.T @ units
+            self.units = by_unit(sample, once.score_residuals(x) - plain @ self.fitted)
+            self.covariance = self.units.T @ self.units
 
     @cached_property
     def _by_event(self) -> Floats:
@@ -86,8 +86,7 @@ class _DriftScores:
         if not chosen:
             return ChiSquare(np.nan, 0)
         model, score, both = self.model, self.score[chosen], np.ix_(chosen, chosen)
-        covariance = (self.information if self.sandwich is None else self.sandwich)[both]
-        usual = ChiSquare(quadratic_form(score, covariance), len(chosen))
+        usual = ChiSquare(quadratic_form(score, self.covariance[both]), len(chosen))
         if not small_sample:
             return usual
         contrasts = np.eye(len(self.score))[chosen]
@@ -98,7 +97,7 @@ class _DriftScores:
             lambda v: model.x @ (v @ contrasts)[:, None],
             lambda v: self._by_event @ (v @ contrasts)[:, None],
         )
-        sandwich = None if self.sandwich is None else (contrasts, covariance)
+        sandwich = None if self.units is None else (contrasts, self.units[:, chosen])
         information = self.information[both]
         return score_test(usual, model, score, information, parts, model.overfitting, sandwich)
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from riskset.arrays import Floats
 from riskset.formula import ModelFrame
+from riskset.inference.draws import stable_generator
 from riskset.metrics.concordance import harrell
 from riskset.metrics.horizon import Horizons
 from riskset.metrics.predictions import default_times
@@ -49,7 +50,7 @@ def importance(ensemble: Ensemble, frame: ModelFrame, seed: int) -> "pd.Series[f
             survival[fold[scored]] += ensemble.share * own
         return horizons.integrated_brier(times, survival).estimate
 
-    orders = [np.random.default_rng([seed, k]).permutation(len(table)) for k in range(3)]
+    orders = [stable_generator([seed, k]).permutation(len(table)) for k in range(3)]
     shuffled = {
         name: np.mean([brier(table.assign(**{name: table[name].array[order]})) for order in orders])
         for name in map(str, table.columns)

@@ -194,11 +194,11 @@ class SurvivalCurves(Page, Saveable):
         [0.0, 56.0]
         """
         right = parse(self.formula)[1]
+        units = [node for node in right.walk() if node.calls("cluster")]
+        grouping = {*right.columns()} - {name for node in units for name in node.columns()}
         if what is None and variable in {"survival", "rmst", "incidence"} - {*right.columns()}:
             variable, what = None, variable
-        if len(self.groups) < 2 or (
-            variable not in (None, right.text) and {variable} != {*right.columns()}
-        ):
+        if len(self.groups) < 2 or (variable not in (None, right.text) and {variable} != grouping):
             raise RisksetError(
                 f"contrast compares this fit's groups: {listed(self.groups)}. Leave out the "
                 "variable, or fit curves by that variable alone."

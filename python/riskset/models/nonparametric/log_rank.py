@@ -99,7 +99,7 @@ def _test(
     if sample.needs_sandwich:
         with_groups = replace(sample, x=basis[groups])
         null = replace(null, sample=with_groups, columns=np.arange(len(score)), coef=0 * score)
-        sandwich = np.eye(len(score)), covariance
+        sandwich = np.eye(len(score)), units @ basis
     knot_weights = np.ones(len(sets.knot_rows)) if by_time is None else by_time
 
     def covariate(multipliers: Floats) -> Floats:

@@ -10,6 +10,7 @@ from riskset._core import penalized
 from riskset.arrays import Flags, Floats, Indices, Sample, pick_columns
 from riskset.inference import voting
 from riskset.inference.coefficients import Status, Statuses
+from riskset.inference.draws import stable_generator
 from riskset.inference.quadratic import generalised_inverse
 from riskset.inference.replicates import Replicates
 from riskset.inference.resampling import Multipliers, Resampling
@@ -64,7 +65,7 @@ def replicates(
 def _null_shares(
     problem: Problem, penalties: Penalties, multipliers: Multipliers, number: int
 ) -> Floats:
-    order = np.random.default_rng([multipliers.seed, number]).permutation(multipliers.n_rows)
+    order = stable_generator([multipliers.seed, number]).permutation(multipliers.n_rows)
     permuted, count = problem.permuted(order), voting.FITS_PER_PERMUTATION
     start, fits = _warm_start(permuted, penalties), range(number * count, (number + 1) * count)
     parts = np.array_split(fits, min(count, 1 + problem.columns.size // 100_000))

@@ -1,0 +1,133 @@
+"""Curves given survival to a time, and curves at and past the ends of follow-up."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import riskset as rs
+from tests.fitters import FORMULA, assert_same, each_regression, patients
+
+NEW = patients(3, 1)
+
+
+@each_regression
+def test_curves_are_ratios_of_the_whole_curves(fitter):
+    fit, starts = fitter(FORMULA, patients()), np.array([0.2, 0.4, 0.3])
+    grid = np.linspace(0, 1, 4001)
+    whole = fit.predict(NEW, times=grid).to_numpy()
+    before = np.diag(fit.predict(NEW, times=starts))[:, None]
+    expected = np.minimum(whole / before, 1)
+    assert_same(fit.predict(NEW, times=grid, start=starts).to_numpy(), expected)
+    area = fit.predict(NEW, "rmst", times=1, start=starts)[1].to_numpy()
+    assert_same(area, np.trapezoid(expected, grid), 1e-3)
+    median = fit.predict(NEW, "median", start=starts)
+    later = fit.predict(NEW, times=median.fillna(0) * (1 + 1e-6), start=starts)
+    assert (np.diag(later)[median.notna()] <= 0.5 + 1e-6).all()
+    assert not (median < fit.predict(NEW, "median")).any()
+
+
+@pytest.mark.parametrize("options", [{}, {"cluster": np.arange(120) % 40}])
+@pytest.mark.parametrize("what", ["survival", "rmst", "quantile"])
+def test_a_null_model_starts_afresh_among_the_survivors(options, what):
+    data, question = patients(), {"probs": 0.4} if what == "quantile" else {"times": [1, 1.5]}
+    formula, options = "Surv(time, status) ~ 1", options | {"small_sample": False}
+    fit = rs.coxph(formula, data, **options)
+    survivors = rs.survfit(formula, data, subset="time > 0.5", stype=2, **options)
+    expected = survivors.confint(what, **question).iloc[:, 2:]
+    assert_same(
+        fit.confint(what, newdata=NEW[:1], start=0.5, **question).iloc[:, 2:].values, expected
+    )
+    curves = rs.survfit(formula, data, stype=2, **options)
+    assert_same(curves.confint(what, start=0.5, **question).iloc[:, 2:].values, expected)
+
+
+def test_the_robust_error_is_the_infinitesimal_jackknife():
+    data, unit = patients(60), np.arange(60) % 15
+
+    def answer(cluster, step):
+        weights = 1.5 + step * 1.5 * (unit == cluster)
+        fit = rs.coxph(FORMULA, data, weights=weights, cluster=unit, small_sample=False)
+        return fit.confint("survival", newdata=NEW, times=1, start=[0.2, 0.5, 0.2])
+
+    slopes = [
+        (answer(k, 1e-4)["estimate"] - answer(k, -1e-4)["estimate"]) / 2e-4 for k in range(15)
+    ]
+    assert_same(answer(0, 0)["se"], np.linalg.norm(slopes, axis=0), 1e-4)
+
+
+@pytest.mark.parametrize("method", ["bootstrap", "perturbation"])
+def test_resampling_agrees_with_the_delta_method(method):
+    fit, question = rs.coxph(FORMULA, patients(600)), {"newdata": NEW, "times": 1, "start": 0.6}
+    for what in ("survival", "rmst"):
+        ratio = (
+            fit.confint(what, method=method, **question)["se"] / fit.confint(what, **question)["se"]
+        )
+        np.testing.assert_allclose(ratio, 1, atol=0.15)
+
+
+def test_the_new_rows_own_start_is_the_default():
+    data = rs.datasets.load("rotterdam").assign(exit=lambda d: d["age"] + d["dtime"] / 365.25)
+    fit = rs.coxph("Surv(age, exit, death) ~ nodes", data)
+    women = pd.DataFrame({"nodes": 2, "age": [80, 85, np.nan]})
+    whole = fit.predict({"nodes": 2}, times=[80, 85]).iloc[0]
+    assert_same(fit.predict(women, times=85)[85].to_numpy(), [whole[85] / whole[80], 1, np.nan])
+    assert (fit.predict(women[:2], "median") > women["age"][:2]).all()
+    assert fit.predict(women, "lp").notna().all()
+    table = fit.confint("survival", newdata=women, times=85)
+    assert table["note"].tolist() == ["", "", "a value is missing in newdata"]
+    averages = fit.contrast("nodes", values=[2, 5], newdata=women[:1], times=85)
+    assert averages["estimate"][0] == pytest.approx(whole[85] / whole[80])
+    assert fit.plot_survival(women[:1]).lines[0].get_xdata()[0] == 80
+    with pytest.raises(rs.RisksetError, match="one for each of the 3"):
+        fit.predict(women, start=[1, 2])
+
+
+def test_a_curve_that_has_reached_0_stays_there():
+    fit = rs.survfit("Surv(time, status) ~ 1", {"time": [1, 2, 3, 4], "status": [1, 0, 1, 1]})
+    assert fit.predict(10).iloc[0, 0] == fit.summary(10).table["estimate"].item() == 0
+    mean = fit.confint("rmst", times=10).iloc[0]
+    assert [mean["estimate"], mean["se"]] == pytest.approx([2.875, 0.603], abs=5e-4)
+
+
+def test_a_missing_answer_says_why():
+    fit = rs.survfit("Surv(time, status) ~ 1", {"time": [1, 2, 3, 4], "status": [1, 0, 0, 0]})
+    assert fit.confint(times=[2, 10])["note"].tolist() == ["", "after the end of follow-up"]
+    assert fit.confint("quantile")["note"].item() == "not reached during follow-up"
+    assert "after the end" in str(fit.summary([10]))
+
+
+def test_those_who_enter_at_the_origin_are_at_risk_there():
+    fit = rs.survfit("Surv(start, stop, event) ~ 1", rs.datasets.load("heart"))
+    assert fit.summary([-1, 0]).table["n_risk"].tolist() == [0, 103]
+
+
+def test_a_subject_passes_through_several_states():
+    rows = {"id": [1, 1, 2, 3, 4], "start": [0, 1, 0, 0, 0], "stop": [1, 3, 2, 4, 5]}
+    rows["state"] = ["relapse", "death", "death", "censored", "censored"]
+    formula = "Surv(start, stop, factor(state)) ~ 1"
+    fit = rs.survfit(formula, rows, id="id")
+    for table in (
+        fit.confint(times=3),
+        fit.summary(3).table,
+        fit.summary().table.query("time == 3"),
+    ):
+        assert table.set_index("cause")["estimate"].to_dict() == {"death": 0.5, "relapse": 0.25}
+    assert fit.confint("survival", times=3)["estimate"].item() == pytest.approx(0.5)
+    assert "median event-free" in str(fit)
+    with pytest.raises(rs.RisksetError, match="id="):
+        rs.survfit(formula, rows)
+
+
+def test_a_baseline_far_from_the_data_is_not_clipped():
+    data = {"time": range(1, 7), "status": [1, 1, 1, 0, 1, 1]}
+    fit = rs.coxph(
+        "Surv(time, status) ~ year", data | {"year": [2016, 2008, 2014, 1998, 2010, 2002]}
+    )
+    assert fit.basehaz(centered=False)["hazard"][0] == pytest.approx(1.02e-244, rel=1e-2, abs=0)
+
+
+def test_a_censored_outlier_that_is_never_at_risk_changes_no_curve():
+    data = patients()
+    outlier = data[:1].assign(age=-3e6, time=1e-9, status=0)
+    both = (rs.coxph(FORMULA, table) for table in (data, pd.concat([data, outlier])))
+    assert_same(*(fit.predict(NEW, times=1).to_numpy() for fit in both), 1e-5)
