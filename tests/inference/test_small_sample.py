@@ -119,7 +119,7 @@ def test_what_one_cluster_determines_has_no_test_or_interval():
     fit = rs.coxph("Surv(time, status) ~ z + factor(site) + cluster(site)", data)
     assert fit.summary().table["p"].isna().tolist() == [False, True, True, True, True]
     assert fit.anova()["p"].isna().tolist() == [True, False, True]
-    assert all(np.isnan(test.p) for test in fit._global_tests("asymptotic").values())
+    assert "to test: Wald test, Robust score test" in " ".join(str(fit.summary()).split())
     assert "one cluster" in str(fit.summary())
     formula = "Surv(time, status) ~ arm + cluster(site)"
     for curves in (rs.survfit(formula, data), rs.coxph(formula, data)):
@@ -140,7 +140,11 @@ def test_a_wald_test_needs_more_clusters_than_coefficients():
 
 def test_a_robust_summary_prints_no_test_that_assumes_independence():
     fit = rs.coxph("Surv(time, status) ~ z", noise(), weights="w")
-    assert list(fit._global_tests("asymptotic")) == ["Wald test", "Robust score test"]
+    lines = str(fit.summary()).splitlines()
+    assert [line.split(" test")[0] for line in lines if " test " in line] == [
+        "Wald",
+        "Robust score",
+    ]
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -194,7 +198,7 @@ def test_counts_are_corrected_as_the_rows_they_stand_for(options):
     assert "†" in str(counted.summary())
     for read in (
         lambda fit: fit.summary().table,
-        lambda fit: fit.zph().table,
+        lambda fit: fit.zph("identity").table,
         lambda fit: fit.anova(),
         lambda fit: fit.confint("survival", newdata=data[:3], times=[0.2, 1]),
         lambda fit: fit.contrast("arm", times=0.5).drop(columns="level"),

@@ -71,7 +71,10 @@ def coefficient_outcomes(name, fits, truth, **method):
 def _test_outcomes(fits):
     """Of two Cox fits, without and with effects."""
     null, planted = (fit._global_tests("asymptotic") for fit in fits)
-    found = {f"coxph overall test: {name}": PValue(null[name].p, planted[name].p) for name in null}
+    printed = ["Wald test", "Robust score test"] if fits[0].robust else null
+    found = {
+        f"coxph overall test: {test}": PValue(null[test].p, planted[test].p) for test in printed
+    }
     null, planted = (fit.anova()["p"].iloc[1:] for fit in fits)
     found |= {f"anova: {term}": PValue(null[term], planted[term]) for term in null.index}
     try:
@@ -104,7 +107,7 @@ def cox(design, seed):
     found["lincom"] = _interval(lines[1], design.beta - GAMMA)
     confint = partial(fits[1].confint, newdata=PATIENT)
     found |= curve_outcomes("coxph", design, confint, partial(design.survival, **PATIENT))
-    early, late = design.times.values()
+    late = design.times["late"]
     start = design.interval * 2 or late / 2
     given = design.survival(late, **PATIENT) / design.survival(start, **PATIENT)
     line = confint("survival", times=late, start=start).iloc[0]

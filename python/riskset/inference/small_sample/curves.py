@@ -163,7 +163,7 @@ class CurveCorrector:
         totals = sums[steps]
         if start is not None:
             totals = np.maximum(totals - sums[baseline.locate(strata, start[:, None])], 0)
-        origins = baseline.origins[strata, None] if start is None else start[:, None]
+        origins = np.fmax(baseline.origins[strata], np.nan if start is None else start)[:, None]
         # Past the last exit the curve is known only if it has ended, and then nothing can be added.
         at = np.minimum(times, baseline.horizons[strata, None])
         exposed = self._at_risk(strata, at)
@@ -211,11 +211,8 @@ class CurveCorrector:
 
     def origins(self, rows: Covariates) -> Floats:
         """When each subject's curve starts."""
-        return (
-            self._baseline[0].origins[rows.stratum_codes]
-            if rows.survived is None
-            else rows.survived
-        )
+        origins = self._baseline[0].origins[rows.stratum_codes]
+        return origins if rows.survived is None else np.maximum(origins, rows.survived)
 
     def _risk(self, rows: Covariates) -> Floats:
         log_risk = rows.x @ self.model.coef + (0 if rows.offset is None else rows.offset)

@@ -17,13 +17,14 @@ from riskset.arrays import Codes, Floats, Sample
 from riskset.inference.curves import blocks
 from riskset.inference.noise import sum_by
 from riskset.inference.quadratic import inverse_root
-from riskset.inference.small_sample.events import LARGEST_SIZE
 
 # A unit with less leverage than this holds under 1/500 of any variance, and needs no correction.
 _NEGLIGIBLE = 0.002
 # With this many units' worth of variance, and no more shortfall than its inverse, all is ample.
 _AMPLE = 150
 _MOST_PAIRED = 200
+# A curve's usual 95% limits stand if they would miss no more often than this.
+_LARGEST_MISS = 0.065
 _ABSORBED = 1 - 1e-8
 
 
@@ -43,8 +44,8 @@ class Shortfall(NamedTuple):
         return np.asarray(2 * stdtr(np.maximum(self.df, 0.01), ndtri(0.025) / self.inflation**0.5))
 
     def where_needed(self) -> "Shortfall":
-        """With none where the usual test would hold its level well enough."""
-        needed = self.size > LARGEST_SIZE
+        """With none where usual limits would miss seldom enough."""
+        needed = self.size > _LARGEST_MISS
         return Shortfall(np.where(needed, self.inflation, 1), np.where(needed, self.df, np.inf))
 
 

@@ -42,7 +42,7 @@ def _joint_shortfall(model: WorkingModel, contrasts: Floats, covariance: Floats)
 
 
 def _hotelling(chisq: float, df: int, shortfall: Shortfall) -> tuple[float, Shortfall]:
-    """The p of Hotelling's T², and the shortfall of one coefficient whose test would err as much."""
+    """The p of Hotelling's T², and the shortfall at which one coefficient would err as much."""
     units, inflation = float(shortfall.df[0]), float(shortfall.inflation[0])
     if units == np.inf:
         return ChiSquare(chisq, df).p, shortfall

@@ -25,7 +25,7 @@ from riskset.metrics.concordance import Concordance, concordance
 from riskset.models.cox import nested, residuals
 from riskset.models.cox.estimate import CoxEstimate
 from riskset.models.cox.hazards import TIES, offset_center
-from riskset.models.cox.overall import overall_tests
+from riskset.models.cox.overall import ROBUST, WALD, overall_tests
 from riskset.models.cox.proportionality import ProportionalityTest
 from riskset.models.fit import Fit
 from riskset.report.chi_square import chi_square_cells, chi_square_notes
@@ -212,7 +212,10 @@ class CoxFit(Fit):
         if not len(self.estimate.columns):
             return Commentary([f"Null model, log likelihood = {self.loglik:.3f}"])
         tests = self._global_tests(method)
-        if self.robust and not self.small_sample:
+        if self.robust and self.small_sample:
+            # The other two assume independent, unweighted rows, so their p-values would be wrong.
+            tests = {name: tests[name] for name in (WALD, ROBUST)}
+        elif self.robust:
             notes.append(
                 "The likelihood ratio and score tests assume independent, unweighted subjects; "
                 "the Wald and robust score tests do not."

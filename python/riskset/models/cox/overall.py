@@ -53,8 +53,7 @@ def overall_tests(
         units = by_unit(sample, scores)
         tests[ROBUST] = ChiSquare(quadratic_form(scores.sum(axis=0), units.T @ units), df)
         if small_sample:
-            # The other two assume independent, unweighted rows, so their p-values would be wrong.
-            return {WALD: tests[WALD], ROBUST: corrected(tests[ROBUST], (np.eye(df), units))}
+            tests[ROBUST] = corrected(tests[ROBUST], (np.eye(df), units))
     elif small_sample and (n_infinite or wald.corrected_p is not None):
         tests[RATIO] = likelihood_ratio_test(tests[RATIO], wald, null, int(n_infinite))
         tests[SCORE] = corrected(tests[SCORE])

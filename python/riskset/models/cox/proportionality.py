@@ -35,8 +35,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def _transformed(sample: Sample, transform: str, times: Floats, counted: bool) -> Floats:
-    """The event `times` on a scale that pools the strata and ignores sampling weights."""
+def _transformed(sample: Sample, transform: str, times: Floats) -> Floats:
+    """The event `times` on a scale that pools the strata and ignores the weights."""
     if transform == "log" and times.min() <= 0:
         raise RisksetError('transform="log" needs positive event times. Use "km" or "rank".')
     if transform in ("identity", "log"):
@@ -46,13 +46,10 @@ def _transformed(sample: Sample, transform: str, times: Floats, counted: bool) -
         pooled = replace(sample, x=sample.x[:, :0], strata=None).take(
             kernels.ascending(sample.time)[0]
         )
-    counts = pooled.counts if counted else None
     if transform == "rank":
-        below = np.append(0, np.cumsum(np.ones(len(pooled)) if counts is None else counts))
-        ends = (below[pooled.time.searchsorted(times, side)] for side in ("left", "right"))
-        return (np.sum(list(ends), axis=0) + 1) / 2  # type: ignore[no-any-return]
+        return (pooled.time.searchsorted(times) + pooled.time.searchsorted(times, "right") + 1) / 2
     sets = risk_sets(pooled)
-    staying = 1 - sets.sum_of_events(counts) / sets.weight_at_risk(counts)
+    staying = 1 - sets.sum_of_events(None) / sets.weight_at_risk(None)
     before: Floats = 1 - np.concatenate([[1], staying[:-1].cumprod()])
     return before if pooled is sample else before[pooled.time[sets.knot_rows].searchsorted(times)]
 
@@ -99,7 +96,11 @@ class _DriftScores:
         )
         sandwich = None if self.units is None else (contrasts, self.units[:, chosen])
         information = self.information[both]
-        return score_test(usual, model, score, information, parts, model.overfitting, sandwich)
+        test = score_test(usual, model, score, information, parts, model.overfitting, sandwich)
+        if sandwich is None or model.sample.weight_type == "sampling" or np.isnan(test.chisq):
+            return test
+        # With clusters alone, the statistic stays R's and its p is the sandwich's.
+        return ChiSquare(quadratic_form(score, information), test.df, test.p)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -129,7 +130,7 @@ class ProportionalityTest(Page):
         columns = np.flatnonzero(estimate.status == Status.ESTIMATED)
         if not len(columns):
             raise RisksetError("The fit has no finite coefficient whose effect could change.")
-        scale = _transformed(sample, transform, hazards.baseline.times, small_sample)
+        scale = _transformed(sample, transform, hazards.baseline.times)
         g = scale - scale.min()
         # Rows that are only episodes of subjects with one event each need no sandwich.
         has_pairs = (

@@ -177,7 +177,6 @@ class Estimates:
                 compensator=compensator,
                 influence=np.zeros((units, 0)),
                 cluster=sample.cluster,
-                strata=sample.strata,
             )
         else:
             noise = IndependentNoise(

@@ -15,7 +15,7 @@ import numpy as np
 from riskset._core import cox
 from riskset.arrays import Codes, Flags, Floats, Indices, Sample
 from riskset.inference.baseline import EXHAUSTED, Baseline, risk_sets
-from riskset.inference.noise import Noise, lone_strata, sum_by
+from riskset.inference.noise import Noise, sum_by
 from riskset.inference.resampling import Resampling
 from riskset.models.nonparametric.estimates import StepSpread, _GroupSpread, group_curves
 
@@ -79,10 +79,6 @@ class _TransitionNoise(Noise):
     @cached_property
     def size(self) -> int:
         return int(self.units.max()) + 1
-
-    @cached_property
-    def lone_strata(self) -> Flags | None:
-        return lone_strata(self.sample.stratum_codes, self.sample.cluster)
 
     @cached_property
     def _slope(self) -> Floats:
