@@ -50,7 +50,7 @@ def test_only_the_rare_level_is_corrected_and_marked():
     summary, usual = (rs.coxph(formula, lung, small_sample=s).summary() for s in (True, False))
     assert summary.table[:-1].equals(usual.table[:-1])
     assert summary.table["p"].iloc[-1] > 0.2 > 0.06 > usual.table["p"].iloc[-1]
-    marked = [line.split()[0] for line in str(summary).splitlines() if line.endswith("†")]
+    marked = [line.split()[0] for line in str(summary).splitlines() if "†" in line]
     assert [name for name in marked if "ecog" in name or "sex" in name] == ["factor(ph.ecog)3"]
     assert "†" not in str(usual)
 

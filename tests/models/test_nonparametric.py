@@ -61,7 +61,8 @@ def test_repeating_every_subject_within_its_cluster_adds_nothing():
     data = patients().assign(id=np.arange(120))
     formula, twice = "Surv(time, status) ~ arm + cluster(id)", data.loc[data.index.repeat(2)]
     assert rs.survdiff(formula, twice).chisq == pytest.approx(rs.survdiff(formula, data).chisq)
-    assert_same(*(rs.survfit(formula, d).confint("rmst", times=1)["se"] for d in (data, twice)))
+    fits = (rs.survfit(formula, d, small_sample=False) for d in (data, twice))
+    assert_same(*(fit.confint("rmst", times=1)["se"] for fit in fits))
     robust_score = rs.coxph(formula, data)._global_tests("asymptotic")["Robust score test"]
     assert rs.survdiff(formula, data).chisq == pytest.approx(robust_score.chisq)
 

@@ -40,7 +40,7 @@ def assert_identical(found, expected, where="fit"):
     """Field by field, so that a field that no layout lists is noticed."""
     if dataclasses.is_dataclass(expected):
         assert type(found) is type(expected), where
-        for field in dataclasses.fields(expected):
+        for field in (field for field in dataclasses.fields(expected) if field.compare):
             parts = getattr(found, field.name), getattr(expected, field.name)
             assert_identical(*parts, f"{where}.{field.name}")
     elif isinstance(expected, dict):

@@ -46,6 +46,8 @@ class Noise(ABC):
     baseline: Baseline
     covariance: Floats
     """(q, q): of the coefficients."""
+    lone_strata: Flags | None = None
+    """The strata in which curves are refused, as all their rows belong to one unit."""
 
     @property
     @abstractmethod
@@ -63,10 +65,6 @@ class Noise(ABC):
     @property
     def cross_covariance(self) -> Floats | None:
         """(K + 1, q): of the cumulative hazard with the coefficients; None for zero."""
-        return None
-
-    @property
-    def lone_strata(self) -> Flags | None:
         return None
 
     @abstractmethod
@@ -128,7 +126,7 @@ class InfluenceNoise(Noise):
     influence: Floats
     """(clusters or rows, q): on the coefficients."""
     cluster: Codes | None = None
-    strata: Codes | None = None
+    lone_strata: Flags | None = None
 
     @property
     def size(self) -> int:
@@ -137,14 +135,6 @@ class InfluenceNoise(Noise):
     @cached_property
     def covariance(self) -> Floats:  # type: ignore[override]
         return self.influence.T @ self.influence
-
-    @cached_property
-    def _strata(self) -> Codes:
-        return np.zeros(len(self.own), np.int32) if self.strata is None else self.strata
-
-    @cached_property
-    def lone_strata(self) -> Flags | None:
-        return lone_strata(self._strata, self.cluster)
 
     @cached_property
     def cross_covariance(self) -> Floats:
@@ -200,5 +190,5 @@ def breslow_noise(
         compensator=variance,
         influence=uncertainty,
         cluster=sample.cluster,
-        strata=sample.strata,
+        lone_strata=lone_strata(sample.stratum_codes, sample.cluster),
     )

@@ -95,6 +95,8 @@ class Summary(Page):
             z, p = columns.pop("z"), columns.pop("Pr(>|z|)")
             df = ["" if not np.isfinite(df) else f"{df:.1f}" for df in table["df"]]
             columns |= {"t": z, "df": df, "Pr(>|t|)": p}
+        if (is_corrected := self._coefficients.is_corrected[shown]).any():
+            columns[""] = [MARK * flag for flag in is_corrected.tolist()]
         if "p_adjusted" in table:
             columns["adjusted p"] = [format_p(p) for p in table["p_adjusted"]]
         columns |= {
@@ -104,8 +106,6 @@ class Summary(Page):
         }
         if len(table) and table["se"].isna().all():
             columns = {name: columns[name] for name in ("coef", self._commentary.ratio_heading)}
-        if (is_corrected := self._coefficients.is_corrected[shown]).any():
-            columns[""] = [MARK * flag for flag in is_corrected.tolist()]
         for kind, words in _INSTEAD_OF_NUMBERS.items():
             for row in np.flatnonzero(status == kind):
                 for heading, cells in columns.items():

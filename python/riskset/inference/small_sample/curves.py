@@ -5,7 +5,7 @@ the event that nearly happened, which also gives a curve with no events an inter
 1997; for Kaplan-Meier curves this is the beta product of Fay, Brittain and Proschan 2013).
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
@@ -116,6 +116,8 @@ class CurveCorrector:
     model: WorkingModel
     is_sandwich: bool
     n_strata: int = 1
+    share_exposed: Callable[[Codes, Floats], Floats] | None = None
+    """For a cumulative incidence: those free of all events, among those free of this one."""
 
     @cached_property
     def _centre(self) -> Floats:
@@ -169,6 +171,8 @@ class CurveCorrector:
         exposed = self._at_risk(strata, at)
         with np.errstate(divide="ignore"):
             jump = np.where(at > origins, self.model.typical_weight / exposed, 0)
+        if self.share_exposed is not None:
+            jump *= self.share_exposed(strata, at)
         return np.concatenate([np.moveaxis(totals, -1, 0), jump[None]])
 
     def _of_covariates(self, x: Floats) -> tuple[Floats, Floats]:

@@ -11,7 +11,18 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betainc, betaincinv, chdtrc, chdtri, expit, gammainc, logit, ndtr, ndtri
+from scipy.special import (
+    betainc,
+    betaincinv,
+    chdtrc,
+    chdtri,
+    expit,
+    gammainc,
+    gammaincc,
+    logit,
+    ndtr,
+    ndtri,
+)
 
 from riskset.arrays import Flags, Floats
 
@@ -88,11 +99,13 @@ def chi_square_p(tail: ArrayLike, df: int) -> Floats:
     return np.asarray(chdtrc(df, ndtri(np.minimum(tail, 0.5)) ** 2))
 
 
-def poisson_tail(z: float, jump: float, continuity: float = 0.0) -> float:
+def poisson_tail(z: float, jump: float, mid_p: bool = False) -> float:
     """The chance that a score passes z standard deviations, if an event adds `jump` of them.
 
-    Such a score is a Poisson count with mean 1/jump². A `continuity` of 0.5 gives the mid-p.
+    Such a score is a Poisson count with mean 1/jump², or minus that count if `jump` is negative.
     """
-    if jump**2 * _COUNTLESS < 1 or jump < 0:
+    if jump**2 * _COUNTLESS < 1:
         return float(ndtr(-z))
-    return float(max(gammainc(1 / jump**2 + z / jump + continuity, 1 / jump**2), ndtr(-z)))
+    mean = 1 / jump**2
+    count = max(mean + z / jump + (0.5 if mid_p else jump < 0), 1e-300)
+    return float((gammainc if jump > 0 else gammaincc)(count, mean))

@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import ndtri, stdtr
 
-from riskset.arrays import Codes, Floats, Sample
+from riskset.arrays import Codes, Floats, Indices, Sample
 from riskset.inference.curves import blocks
 from riskset.inference.noise import sum_by
 from riskset.inference.quadratic import inverse_root
@@ -118,7 +118,7 @@ class UnitLeverage:
             copies=copies[matters],
             dispersion=dispersion[matters],
             other_dispersion=np.average(dispersion, weights=events * ~matters + 1e-200),
-            leverage=leverage[matters],
+            leverage=leverage[matters].astype(np.float64),
             is_fixed=~is_free,
             frailty=frailty,
             root=root,
@@ -143,7 +143,7 @@ class UnitLeverage:
             result.inflation[block], result.df[block] = part._shortfalls(slopes, levels)
         return result
 
-    def _within(self, strata: Floats) -> Self:
+    def _within(self, strata: Indices) -> Self:
         """Without covariates, a contrast involves only the rows of its own strata."""
         cells = self.cell_strata.searchsorted([strata.min(initial=0), strata.max(initial=0) + 1])
         rows = slice(*self.row_cells.searchsorted(cells))

@@ -126,7 +126,7 @@ def score_test(
     observed, third = variance, 0.0
     if sandwich is not None or parts.largest(strongest) ** 2 > _AMPLE_SHARE * variance:
         by_event = parts.by_event(strongest)[:, 0]
-        observed, third = (model.event_copies @ by_event**power for power in (2, 3))
+        observed, third = (float(model.event_copies @ by_event**power) for power in (2, 3))
     is_few, by_units = False, usual.p
     if sandwich is not None:
         contrasts, units = sandwich
@@ -142,9 +142,10 @@ def score_test(
         is_few = shortfall.size[0] > LARGEST_SIZE or observed < variance / 2
     jump = third / (observed + 1e-300) / np.sqrt(variance)
     critical = np.sqrt(chdtri(df, 0.05) / overfitting)
-    # Events lie on one side, so the tail is heavy on that side alone.
-    size = np.mean([chi_square_p(poisson_tail(critical, j, 0.5), df) for j in (jump, 0)])
+    size = np.mean([chi_square_p(poisson_tail(critical, j, True), df) for j in (jump, -jump)])
     if not (is_few or size > LARGEST_SIZE or jump > FEWEST_EVENTS**-0.5):
         return usual
     z = signal / np.sqrt(variance * overfitting)
-    return usual._replace(corrected_p=max(by_units, float(chi_square_p(poisson_tail(z, jump), df))))
+    # On the side of too few events the Poisson tail is the lighter, and the normal one stands.
+    by_events = float(chi_square_p(poisson_tail(z, max(jump, 0)), df))
+    return usual._replace(corrected_p=max(by_units, by_events))

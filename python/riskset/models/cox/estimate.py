@@ -1,6 +1,6 @@
 """The maximum partial likelihood estimate, its variances and its refits, on arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Self
 
@@ -47,8 +47,8 @@ class CoxEstimate:
     null_loglik: float
     score_test: float
     converged: bool
-    largest_x: Floats | None = None
-    """Of each column's absolute values."""
+    largest_x: Floats | None = field(default=None, compare=False)
+    """Of each column's absolute values. It only spares a pass over the rows, and is not saved."""
 
     @classmethod
     def of(cls, sample: Sample, ties: str, n_strata: int = 1) -> Self:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskset._core import cox
-from riskset.arrays import Codes, Covariates, Flags, Floats, Indices, Sample
+from riskset.arrays import Codes, Covariates, Floats, Indices, Sample
 from riskset.inference.asymptotic import AsymptoticSpread
 from riskset.inference.baseline import EXHAUSTED, Baseline, risk_sets
 from riskset.inference.curves import Curves, ScaledCurves, decay_in_place
@@ -142,11 +142,17 @@ class Estimates:
         horizons[self.sample.stratum_codes[self._sets.knot_rows[jumps == EXHAUSTED]]] = np.inf
         return replace(self.nelson_aalen, jumps=jumps, horizons=horizons)
 
-    def corrector(self, events: Flags | None = None) -> CurveCorrector:
-        """For the curves of all the events, or of the chosen ones."""
-        sample = self.sample if events is None else replace(self.sample, event=events)
+    def corrector(self, cause: int = 0, incidence: Baseline | None = None) -> CurveCorrector:
+        """For the curves of all the events or of one `cause`, whose `incidence` may be given."""
+        sample = self.sample
+        sample = replace(sample, event=np.asarray(sample.cause == cause)) if cause else sample
         model = WorkingModel(sample=sample, columns=np.arange(0), coef=np.zeros(0))
-        return CurveCorrector(model, sample.needs_sandwich, self.n_groups)
+        if incidence is None:
+            return CurveCorrector(model, sample.needs_sandwich, self.n_groups)
+        by_step = np.exp(np.minimum(incidence.cumhaz - self.kaplan_meier.cumhaz, 0))
+        return CurveCorrector(
+            model, sample.needs_sandwich, self.n_groups, lambda *at: by_step[incidence.locate(*at)]
+        )
 
     @cached_property
     def _last_knots(self) -> Indices:

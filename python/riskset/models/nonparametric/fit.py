@@ -82,7 +82,7 @@ class SurvivalCurves(Page, Saveable):
         chosen: dict[str, Any] = {"n": True, "events": sample.event}
         for number, cause in enumerate(self.causes[1:], 1):
             chosen[f"events: {cause}"] = sample.cause == number
-        columns = {
+        columns: dict[str, Any] = {
             name: np.bincount(sample.stratum_codes, sample.case_weights * flags)
             for name, flags in chosen.items()
         }
@@ -323,16 +323,17 @@ class SurvivalCurves(Page, Saveable):
             baseline = estimates.kaplan_meier if is_product else estimates.nelson_aalen
             corrector = estimates.corrector() if self.small_sample else None
             return {None: GroupCurves(baseline, estimates.spread(is_product), corrector)}
-        curves = estimates.incidences(count)
-        if estimates.sample is not sample:
+        has_states, curves = estimates.sample is not sample, estimates.incidences(count)
+        if has_states:
             estimates = replace(estimates, sample=sample)
             curves = transitions.incidences(sample, count, len(self.groups), self.resampling)
-        return {
-            self.causes[number]: GroupCurves(
-                *own, estimates.corrector(sample.cause == number) if self.small_sample else None
-            )
-            for number, own in enumerate(curves, 1)
-        }
+        found: dict[str | None, GroupCurves] = {}
+        for number, (baseline, spread) in enumerate(curves, 1):
+            corrector = None
+            if self.small_sample:
+                corrector = estimates.corrector(number, None if has_states else baseline)
+            found[self.causes[number]] = GroupCurves(baseline, spread, corrector)
+        return found
 
     def _heading(self) -> list[str]:
         title = "Kaplan-Meier" if self.stype == 1 else "Nelson-Aalen"
