@@ -29,6 +29,11 @@ def outcomes(y):
     return np.column_stack([time, np.ones(len(time))])
 
 
+class Named(partial):
+    def __repr__(self):  # A test's name must not hold an address, which differs between processes.
+        return self.func.__name__
+
+
 class OnPlainTargets(SurvivalEstimator):
     """scikit-learn's checks pass one number for each row, which serves here as its event time."""
 
@@ -40,7 +45,7 @@ class OnPlainTargets(SurvivalEstimator):
 
 
 @pytest.mark.filterwarnings("ignore::riskset.RisksetWarning")
-@parametrize_with_checks([OnPlainTargets(partial(rs.coxph, ties="breslow"))])
+@parametrize_with_checks([OnPlainTargets(Named(rs.coxph, ties="breslow"))])
 def test_the_estimator_checks(estimator, check):
     check(estimator)
 

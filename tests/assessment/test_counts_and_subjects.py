@@ -28,7 +28,7 @@ def test_evaluate(censoring):
 
 def test_concordance():
     counted, expanded = COX(FORMULA, DATA, **COUNTS), COX(FORMULA, EXPANDED)
-    assert counted.concordance.se == pytest.approx(expanded.concordance.se)
+    assert counted.concordance.estimate == pytest.approx(expanded.concordance.estimate)
 
 
 @pytest.mark.parametrize("options", [{}, {"folds": 20}, {"repeats": 3}])

@@ -56,7 +56,7 @@ def estimates(fit):
         return [*fit.table.to_numpy().ravel().tolist(), fit.chisq]
     if hasattr(fit, "groups"):
         return fit.predict(TIMES).to_numpy().ravel().tolist()
-    new = cohort()[:3].drop(columns="start")  # with it, curves would be given survival to then
+    new = cohort()[:3].drop(columns="entry")  # with it, curves would be given survival to then
     kinds = (("survival", TIMES), ("rmst", TIMES), ("hazard", TIMES), ("lp", None))
     predictions = [np.ravel(fit.predict(new, *kind)) for kind in kinds]
     return np.concatenate([fit.coef, *predictions]).tolist()

@@ -133,7 +133,7 @@ def cross_validate(
     cluster: Any = None,
     id: Any = None,
     censoring: str | None = None,
-    n_jobs: int = -1,
+    n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Comparison:
     """Compare models by cross-validation, on the rows that are complete for all of them.
@@ -165,8 +165,8 @@ def cross_validate(
     censoring : str, optional
         "km" or a formula, as for `evaluate`. By default the weights use those of the models'
         covariates on which the data show that censoring depends. All the models share them.
-    n_jobs : int, default -1
-        The number of threads; -1 is one for each core. The result does not depend on it.
+    n_jobs : int, optional
+        The number of threads. None follows `joblib.parallel_config`, or else uses all cores.
     progress : bool, optional
         Whether to show a bar. By default, long work shows one in a terminal or notebook.
 

@@ -67,7 +67,7 @@ def validate(
     *,
     n_resamples: int = 200,
     seed: int = 0,
-    n_jobs: int = -1,
+    n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> pd.DataFrame:
     """Harrell's concordance and the calibration slope, corrected for optimism by the bootstrap.
@@ -83,8 +83,8 @@ def validate(
         The number of bootstrap resamples.
     seed : int, default 0
         Fixes the resamples.
-    n_jobs : int, default -1
-        The number of threads; -1 is one for each core. The result does not depend on it.
+    n_jobs : int, optional
+        The number of threads. None follows `joblib.parallel_config`, or else uses all cores.
     progress : bool, optional
         Whether to show a bar. By default, long work shows one in a terminal or notebook.
 

@@ -10,10 +10,9 @@ from scipy.special import ndtr, stdtr
 
 from riskset.arrays import Floats, Indices
 from riskset.inference.intervals import Intervals, as_cumhaz, survival_limits
-from riskset.inference.small_sample.curves import CurveCorrection
+from riskset.inference.small_sample.curves import CurveCorrection, DifferenceCorrection
 from riskset.inference.small_sample.estimates import t_critical_value
 from riskset.inference.small_sample.events import FEWEST_EVENTS, EventCounts
-from riskset.inference.small_sample.leverage import Shortfall
 
 # Symmetric limits stand if neither recovered limit lies this much farther out, as they then miss
 # at most 3.8% of the time on that side and less on the other.
@@ -60,10 +59,9 @@ def corrected_differences(
     se: Floats,
     z: float,
     correction: CurveCorrection,
-    shortfall: Shortfall,
-    counts: EventCounts,
+    of_gaps: DifferenceCorrection,
 ) -> tuple[Intervals, Floats]:
-    """For (L, T) `values` between 0 and `whole`. The last two describe each row's difference."""
+    """For (L, T) `values` between 0 and `whole`."""
     result, p = usual_differences(gaps, se.copy(), z)
     rows, columns = cells = np.nonzero(~np.isnan(gaps) & (np.arange(len(gaps)) > 0)[:, None])
     whole = np.broadcast_to(whole, gaps.shape)
@@ -77,9 +75,9 @@ def corrected_differences(
         return [np.sqrt(np.maximum(a * a + b * b - 2 * correlation * a * b, 0)) for a, b in pairs]
 
     below, above = margins(z)
-    inflation, df = (part[rows] for part in shortfall)
+    inflation, df = of_gaps.inflation[rows], of_gaps.df[rows]
     # Events that raise the difference in hazard lower that in survival.
-    counts = EventCounts(*(part[rows] for part in counts.reversed))
+    counts = EventCounts(*(part[rows] for part in of_gaps.counts.reversed))
     skewed = [side.critical_value(float(ndtr(-z))) for side in (counts, counts.reversed)]
     is_few = own.is_few | first.is_few | np.isfinite(df) | (np.maximum(*skewed) > 1.001 * z)
     is_few |= np.maximum(below, above) > _LOPSIDED * z * se
@@ -97,9 +95,14 @@ def corrected_differences(
         t = np.abs(gap) / se
     tail = np.where(gap > 0, counts.upper_tail(t), counts.reversed.upper_tail(t))
     exact_p = np.minimum(2 * np.fmax.reduce([ndtr(-low), stdtr(df, -t), tail]), 1)
+    exact_p = np.clip(of_gaps.least_p[rows], exact_p, 1)
     exact_p[(gap == 0) & (se == 0)] = np.nan
     lower = np.maximum(gap - np.fmax.reduce([below, by_units, skewed[0] * se]), -own.whole)
     upper = np.minimum(gap + np.fmax.reduce([above, by_units, skewed[1] * se]), own.whole)
+    holds_zero = exact_p > 2 * ndtr(-z)
+    lower, upper = np.where(
+        holds_zero, [np.minimum(lower, 0), np.maximum(upper, 0)], [lower, upper]
+    )
     is_known = (df > 0) & (own.correction.df > 0) & (first.correction.df > 0)
     for target, source in zip((*result[1:], p), (se, lower, upper, exact_p), strict=True):
         target[rows[is_few], columns[is_few]] = np.where(is_known, source, np.nan)[is_few]

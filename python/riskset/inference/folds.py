@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from riskset.arrays import Codes, Flags, Floats, Indices, Sample
+from riskset.inference.draws import stable_generator
 
 _MOST_COPIES = 2_000_000
 
@@ -13,7 +14,7 @@ _MOST_COPIES = 2_000_000
 def assign_folds(event: Flags, units: Codes | None, count: int, seed: int | list[int]) -> Indices:
     """Each row's fold. With fewer units than `count`, each unit is a fold."""
     events = event.astype(np.intp) if units is None else np.bincount(units, event)
-    shuffled = np.random.default_rng(seed).permutation(len(events))
+    shuffled = stable_generator(seed).permutation(len(events))
     order = shuffled[np.argsort(-events[shuffled], kind="stable")]
     # Dealt there and back, so that no fold gets the largest unit of every round.
     rounds, places = np.divmod(np.arange(len(order)), count)

@@ -135,10 +135,10 @@ def standardise(
     gaps[is_rounding] = se[is_rounding] = 0
     if corrector is None:
         return averages, *usual_differences(gaps, se, z)
-    correction, shortfall, counts = corrector.of_averages(cohorts.rows, weights, times[None])
+    correction, of_gaps = corrector.of_averages(cohorts.rows, weights, times[None])
     if what == "rmst":
         start = 0 if (survived := cohorts.rows[0].survived) is None else np.median(survived)
         halfway = corrector.of_averages(cohorts.rows, weights, (times[None] + start) / 2)[0]
         correction = correction.for_restricted_mean(halfway)
-    differences = corrected_differences(averages, whole, gaps, se, z, correction, shortfall, counts)
+    differences = corrected_differences(averages, whole, gaps, se, z, correction, of_gaps)
     return corrected(averages, *as_cumhaz(*averages[:2], whole), z, correction, whole), *differences

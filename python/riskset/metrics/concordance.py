@@ -35,7 +35,7 @@ def concordance(sample: Sample, risk: Floats) -> Concordance:
     `risk` is in the sample's order, and higher for those expected to fail sooner.
     """
     score = harrell(sample, risk)
-    return Concordance(score.estimate, score.se(sample.cluster, sample.counts))
+    return Concordance(score.estimate, score.se(sample.cluster))
 
 
 def harrell(sample: Sample, risk: Floats, rounding: float = ROUNDING) -> Score:

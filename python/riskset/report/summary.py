@@ -96,7 +96,9 @@ class Summary(Page):
             df = ["" if not np.isfinite(df) else f"{df:.1f}" for df in table["df"]]
             columns |= {"t": z, "df": df, "Pr(>|t|)": p}
         if (is_corrected := self._coefficients.is_corrected[shown]).any():
-            columns[""] = [MARK * flag for flag in is_corrected.tolist()]
+            name = list(columns)[-1]
+            marks = np.where(is_corrected, MARK, " ").tolist()
+            columns[name] = [p + mark for p, mark in zip(columns[name], marks, strict=True)]
         if "p_adjusted" in table:
             columns["adjusted p"] = [format_p(p) for p in table["p_adjusted"]]
         columns |= {

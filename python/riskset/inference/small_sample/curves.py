@@ -8,7 +8,7 @@ the event that nearly happened, which also gives a curve with no events an inter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import gammainccinv, gammaincinv, ndtr
@@ -46,6 +46,9 @@ class CurveCorrection:
     """Whether the coefficients alone make it as skewed as a group with few events."""
     next_jump: Floats
     """What one more event would add."""
+    next_survivor: Floats
+    """The share by which one more survivor with a heavy sampling weight would lower the estimate,
+    for each unit of that survivor's cumulative hazard."""
     risk_variance: Floats
     """Of the subject's log relative risk."""
     inflation: Floats
@@ -102,11 +105,25 @@ class CurveCorrection:
         lower, upper = self.exact_limits(cumhaz, se, np.maximum(z, least))
         se = se * np.sqrt(self.inflation)
         with np.errstate(over="ignore", invalid="ignore"):
-            margin = t_critical_value(self.df, ndtr(-z)) * se / np.where(cumhaz > 0, cumhaz, np.inf)
-            lower = np.fmin(lower, cumhaz * np.exp(-margin))
-            upper = np.fmax(upper, cumhaz * np.exp(margin))
+            t, relative = (
+                t_critical_value(self.df, ndtr(-z)),
+                se / np.where(cumhaz > 0, cumhaz, np.inf),
+            )
+            # A sandwich cannot show that the sample lacks its rare, heavily weighted survivors.
+            unseen = self.next_survivor * cumhaz
+            lower = np.fmin(lower, cumhaz * np.exp(-t * np.hypot(relative, unseen)))
+            upper = np.fmax(upper, cumhaz * np.exp(t * relative))
         se, lower, upper = np.where(self.df > 0, [se, lower, upper], np.nan)
         return se, lower, upper
+
+
+class DifferenceCorrection(NamedTuple):
+    """For each cohort's difference from the first in log cumulative hazard."""
+
+    inflation: Floats
+    df: Floats
+    counts: EventCounts
+    least_p: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,6 +210,16 @@ class CurveCorrector:
         model = self.model
         return float(model.least_dispersion(model.x).min()) if model.x.size else 1.0
 
+    @cached_property
+    def _weight_excess(self) -> float:
+        """By how much the weights that dominate a variance exceed a typical event's."""
+        if self.model.sample.weight_type == "counts":
+            return 0.0
+        weights = self.model.sample.case_weights
+        return max(
+            float(np.average(weights, weights=weights**2)) / self.model.typical_weight - 1, 0
+        )
+
     def _combine(
         self, baseline: Floats, x: Floats, risk: Floats, shortfall: Shortfall
     ) -> CurveCorrection:
@@ -209,6 +236,7 @@ class CurveCorrector:
             skewness=(third * scale**3 + skew) / np.maximum(total, 1e-100) ** 1.5,
             has_rare_group=skew**2 * FEWEST_EVENTS > total**3,
             next_jump=risk[:, None] * jump,
+            next_survivor=self._weight_excess * total,
             overfitting=self.model.overfitting,
             **{name: np.broadcast_to(values, first.shape) for name, values in by_row.items()},
         )
@@ -237,7 +265,7 @@ class CurveCorrector:
 
     def of_averages(
         self, cohorts: Sequence[Covariates], weights: Floats, times: Floats
-    ) -> tuple[CurveCorrection, Shortfall, EventCounts]:
+    ) -> tuple[CurveCorrection, DifferenceCorrection]:
         """Of each cohort's mean curve at (1, T) times, and of its difference from the first's."""
         baselines, means, risks, strata, shares = [], [], [], [], []
         for rows in cohorts:
@@ -269,9 +297,18 @@ class CurveCorrector:
             np.hstack([codes, codes[first]]),
             np.hstack([levels, -levels[first]]),
         )
-        counts = self.model.events_behind(x - x[0], is_sandwich=False)[0]
+        counts, variance = self.model.events_behind(x - x[0], is_sandwich=False)
         needed = needs_correction(counts, gaps, self.model.overfitting)
         correction = self._combine(
             np.array(baselines).swapaxes(0, 1), x, np.array(risks), own.where_needed()
         )
-        return correction, gaps.where_needed(), counts.where(needed)
+        # Where only the coefficients separate two cohorts, their curves differ just if those do.
+        z = (
+            (x - x[0])
+            @ self.model.coef[self.model.columns]
+            / np.sqrt(variance * self._dispersion + 1e-300)
+        )
+        tail = np.where(z > 0, counts.upper_tail(z), counts.reversed.upper_tail(-z))
+        is_same = [np.array_equal(rows.stratum_codes, cohorts[0].stratum_codes) for rows in cohorts]
+        least_p = np.where(needed & is_same & (variance > 0), 2 * tail, 0)
+        return correction, DifferenceCorrection(*gaps.where_needed(), counts.where(needed), least_p)

@@ -131,7 +131,7 @@ class Trained(NamedTuple):
 
 
 def held_out_rows(sample: Sample, number: int, seed: int) -> Flags:
-    folds = assign_folds(sample.event, sample.cluster, FOLDS, [seed, number // FOLDS])
+    folds = assign_folds(sample.event, sample.units, FOLDS, [seed, number // FOLDS])
     held_out: Flags = folds == number % FOLDS
     return held_out
 

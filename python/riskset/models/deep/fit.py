@@ -42,7 +42,7 @@ _TITLES = {
 
 
 def _can_train(sample: Sample) -> bool:
-    events = sample.event if sample.cluster is None else np.bincount(sample.cluster, sample.event)
+    events = sample.event if sample.units is None else np.bincount(sample.units, sample.event)
     return bool(np.count_nonzero(events) >= FOLDS)
 
 

@@ -149,7 +149,9 @@ class Estimates:
         model = WorkingModel(sample=sample, columns=np.arange(0), coef=np.zeros(0))
         if incidence is None:
             return CurveCorrector(model, sample.needs_sandwich, self.n_groups)
-        by_step = np.exp(np.minimum(incidence.cumhaz - self.kaplan_meier.cumhaz, 0))
+        # The latest event could have been of this cause, so its subject counts as exposed.
+        before = np.append(0, self.kaplan_meier.cumhaz[incidence.previous_steps])
+        by_step = np.exp(np.minimum(incidence.cumhaz - before, 0))
         return CurveCorrector(
             model, sample.needs_sandwich, self.n_groups, lambda *at: by_step[incidence.locate(*at)]
         )

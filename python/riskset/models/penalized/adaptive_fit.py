@@ -229,10 +229,13 @@ class AdaptiveFit(Fit):
 
     def _make_working_model(self, method: str) -> WorkingModel:
         hazards, status = self._selection(method).hazards, self._selection(method).status
-        if method == "debiased" and not tuning.is_crowded(self._problem()):
+        if is_crowded := tuning.is_crowded(self._problem()):
+            # The penalized coefficients' intervals are widened by other means.
+            status = self._problem().status
+        elif method == "debiased":
             status = self._debiased().coefficients.status
-        # Voting, debiasing and the high-dimensional widening each allow for overfitting already.
-        is_plain = method not in ("voting", "debiased") and not tuning.is_crowded(self._problem())
+        # Voting and debiasing allow for overfitting already.
+        is_plain = method not in ("voting", "debiased") and not is_crowded
         return hazards.working_model(self._sample, status, counts_overfitting=is_plain)
 
     def _is_sandwich(self, method: str) -> bool:

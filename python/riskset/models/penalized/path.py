@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from riskset._core import penalized
-from riskset.arrays import Floats, Indices
+from riskset.arrays import Floats
 from riskset.errors import RisksetError
 from riskset.inference.folds import Folds
 from riskset.inference.resampling import Resampling, is_cancelled, resampling_units
@@ -57,10 +57,10 @@ def _fold_deviance(
 
 
 def cross_validated_deviance(
-    problem: Problem, alpha: float, lambdas: Floats, dealt: Indices, resampling: Resampling
+    problem: Problem, alpha: float, lambdas: Floats, count: int, resampling: Resampling
 ) -> tuple[Floats, Floats]:
     """The mean deviance per event at each lambda, and its standard error between folds."""
-    sample, count = problem.outcomes, int(dealt.max()) + 1
+    sample = problem.outcomes
     folds = Folds.of(sample, resampling_units(sample), count, [resampling.seed])
     events = np.bincount(folds.labels[0], folds.weights * sample.event[folds.rows])
     numbers = np.unique(folds.labels).tolist()

@@ -21,8 +21,7 @@ from riskset.errors import RisksetError, warn
 from riskset.formula import ModelFrame, RowOptions, model_frame
 from riskset.inference.coefficients import Coefficients, Status, Statuses, warn_of_infinite
 from riskset.inference.curves import Curves
-from riskset.inference.folds import assign_folds
-from riskset.inference.resampling import Resampling, resampling_units
+from riskset.inference.resampling import Resampling
 from riskset.models.cox.hazards import TIES, ProportionalHazards
 from riskset.models.fit import Fit
 from riskset.models.penalized import path
@@ -214,10 +213,9 @@ def _solve(frame: ModelFrame, settings: PathSettings, resampling: Resampling) ->
     lambdas, coefs = lambdas[:count], problem.on_data_scale(coefs[:count])
     deviance, step = None, 0 if count == 1 else None
     if settings.folds is not None:
-        folds = assign_folds(
-            sample.event, resampling_units(sample), settings.folds, resampling.seed
+        deviance = path.cross_validated_deviance(
+            problem, alpha, lambdas, settings.folds, resampling
         )
-        deviance = path.cross_validated_deviance(problem, alpha, lambdas, folds, resampling)
         step = _chosen_step(deviance, settings.rule)
     return {
         **Fit._fields_from(frame),
