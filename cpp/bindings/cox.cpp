@@ -48,13 +48,13 @@ Array sum_of_events(const RiskSets& sets, const MaybeArray& weights) {
 }
 
 py::tuple compare_groups(const RiskSets& sets, const ArrayOf<std::int32_t>& groups, Index count,
-                         const MaybeArray& weights, const MaybeArray& knot_weights) {
+                         const MaybeArray& weights, const MaybeArray& time_weights) {
   Array observed(count), expected(count), covariance({count, count});
   for (Array* sums : {&observed, &expected, &covariance})
     std::ranges::fill(output_view(*sums), 0.0);
   const Codes codes = bounded_view(groups, sets.rows(), 0, count);
   const Values by_row = vector_view(weights, sets.rows());
-  const Values by_knot = vector_view(knot_weights, sets.knots());
+  const Values by_knot = vector_view(time_weights, sets.knots());
   const Output seen = output_view(observed), due = output_view(expected);
   const OutputMatrix spread = output_matrix(covariance);
   without_gil([&] { cox::compare_groups(sets, codes, by_row, by_knot, seen, due, spread); });
@@ -88,13 +88,13 @@ Array sum_while_at_risk(const RiskSets& sets, const Array& values) {
 // The likelihood at one linear predictor, ready for every question about it.
 struct Evaluation {
   Evaluation(const RiskSets& sets, Ties ties, const Array& eta, const MaybeArray& weights,
-             const MaybeArray& knot_weights)
+             const MaybeArray& time_weights)
       : likelihood(sets, ties) {
     const Values predictor = vector_view(eta, sets.rows());
     const Values by_row = vector_view(weights, sets.rows());
-    const Values by_knot = vector_view(knot_weights, sets.knots());
+    const Values by_knot = vector_view(time_weights, sets.knots());
     py::gil_scoped_release release;
-    if (weights || knot_weights) likelihood.set_weights(by_row, by_knot);
+    if (weights || time_weights) likelihood.set_weights(by_row, by_knot);
     value = likelihood.evaluate(predictor);
     likelihood.differentiate();
   }
@@ -284,7 +284,8 @@ void bind_cox(py::module_ module) {
       .def(py::init(&make_risk_sets), "time"_a, "event"_a, "start"_a = py::none(),
            "strata"_a = py::none())
       .def_property_readonly("last", [](const RiskSets& s) { return to_array(s.last()); })
-      .def_property_readonly("knot_rows", [](const RiskSets& s) { return to_array(s.knot_rows()); })
+      .def_property_readonly("event_time_rows",
+                             [](const RiskSets& s) { return to_array(s.event_time_rows()); })
       .def("weight_at_risk", &weight_at_risk, "weights"_a)
       .def("sum_at_risk", &sum_at_risk, "values"_a, "factor"_a)
       .def("sum_of_events", &sum_of_events, "weights"_a)
@@ -293,7 +294,7 @@ void bind_cox(py::module_ module) {
   py::class_<Evaluation>(module, "Likelihood")
       .def(py::init<const RiskSets&, Ties, const Array&, const MaybeArray&, const MaybeArray&>(),
            py::keep_alive<1, 2>(), "risk_sets"_a, "ties"_a, "eta"_a, "weights"_a = py::none(),
-           "knot_weights"_a = py::none())
+           "time_weights"_a = py::none())
       .def_readonly("value", &Evaluation::value)
       .def("gradient", [](const Evaluation& e) { return to_array(e.likelihood.gradient()); })
       .def("information", &information)

@@ -7,7 +7,7 @@ namespace riskset::cox {
 
 double PartialLikelihood::shift_at(Index knot) const {
   if (knot_weights_[knot] == 0) return 0.0;  // an empty risk set has no finite shift
-  return row_shifts_.empty() ? shift_ : row_shifts_[sets_.knot_rows()[knot]];
+  return row_shifts_.empty() ? shift_ : row_shifts_[sets_.event_time_rows()[knot]];
 }
 
 void PartialLikelihood::hazard(Output out) const { capped_hazard(out, INFINITY); }

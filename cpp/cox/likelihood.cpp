@@ -53,7 +53,7 @@ PartialLikelihood::PartialLikelihood(const RiskSets& risk_sets, Ties ties)
   set_weights({});
 }
 
-void PartialLikelihood::set_weights(Values weights, Values knot_weights) {
+void PartialLikelihood::set_weights(Values weights, Values time_weights) {
   const auto events = sets_.events();
   const Codes last = sets_.last();
   std::fill(knot_weights_.begin(), knot_weights_.end(), 0.0);
@@ -62,7 +62,7 @@ void PartialLikelihood::set_weights(Values weights, Values knot_weights) {
     weights_[i] = weights.empty() ? 1.0 : weights[i];
     event_weights_[i] = events[i] * weights_[i];
     if (last[i] == 0) continue;
-    if (!knot_weights.empty()) event_weights_[i] *= knot_weights[last[i] - 1];
+    if (!time_weights.empty()) event_weights_[i] *= time_weights[last[i] - 1];
     knot_weights_[last[i] - 1] += event_weights_[i];
     total += event_weights_[i];
   }

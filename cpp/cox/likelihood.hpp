@@ -23,8 +23,8 @@ class PartialLikelihood {
  public:
   PartialLikelihood(const RiskSets& risk_sets, Ties ties);
 
-  // Empty means 1. `knot_weights` (>= 0) multiply each knot's whole term.
-  void set_weights(Values weights, Values knot_weights = {});
+  // Empty means 1. `time_weights` (>= 0) multiply each knot's whole term.
+  void set_weights(Values weights, Values time_weights = {});
   double evaluate(Values eta);
   void differentiate();
 

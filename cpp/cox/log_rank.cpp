@@ -7,7 +7,7 @@ namespace riskset::cox {
 // R_g changes only where one of its rows enters or leaves. So Σ_k c_k·R_g·R_h is the sum, over
 // those rows, of what the running Σ c_k·R_h gains while they are at risk; likewise for expected_g.
 // Whole weights keep the numbers at risk exact up to 2^53, although they are subtracted.
-void compare_groups(const RiskSets& sets, Codes groups, Values weights, Values knot_weights,
+void compare_groups(const RiskSets& sets, Codes groups, Values weights, Values time_weights,
                     Output observed, Output expected, OutputMatrix covariance) {
   const Index count = covariance.rows;
   Buffer<double> deaths(sets.knots());
@@ -30,7 +30,7 @@ void compare_groups(const RiskSets& sets, Codes groups, Values weights, Values k
       },
       [&](Index i) { move(i, 1.0); },
       [&](Index k) {
-        knot_weight = knot_weights.empty() ? 1.0 : knot_weights[k];
+        knot_weight = time_weights.empty() ? 1.0 : time_weights[k];
         const double jump = knot_weight * deaths[k] / total;
         const double factor =
             knot_weight * jump * (total - deaths[k]) / (total * std::max(total - 1, 1.0));

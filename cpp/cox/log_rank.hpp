@@ -10,8 +10,8 @@
 
 namespace riskset::cox {
 
-// `weights` and `knot_weights` may be empty, for 1. The outputs start at 0.
-void compare_groups(const RiskSets& sets, Codes groups, Values weights, Values knot_weights,
+// `weights` and `time_weights` may be empty, for 1. The outputs start at 0.
+void compare_groups(const RiskSets& sets, Codes groups, Values weights, Values time_weights,
                     Output observed, Output expected, OutputMatrix covariance);
 
 }  // namespace riskset::cox

@@ -9,7 +9,7 @@ namespace riskset::cox {
 RiskSets::RiskSets(Values time, Flags event, Values start, Codes strata)
     : first_(time.size()),
       last_(time.size()),
-      knot_rows_(std::count(event.begin(), event.end(), true) + 1),
+      event_time_rows_(std::count(event.begin(), event.end(), true) + 1),
       events_(event.begin(), event.end()),
       from_origin_(time.size(), 1),
       carry_(time.size(), 1.0) {
@@ -27,20 +27,21 @@ RiskSets::RiskSets(Values time, Flags event, Values start, Codes strata)
       for (; next < end && time[next] == time[i]; ++next) deaths += event[next];
       if (next < end && !(time[next] > time[i])) throw std::invalid_argument("times are unsorted");
       if (deaths > 1) ties_.push_back({k, i, next});
-      knot_rows_[k] = i;  // kept only if there are deaths, without a branch that would often miss
+      event_time_rows_[k] =
+          i;  // kept only if there are deaths, without a branch that would often miss
       k += deaths > 0;
       last_[i] = k;
       for (std::int32_t row = i + 1; row < next; ++row) last_[row] = k;
     }
     ends_.push_back({end, k});
   }
-  knot_rows_.resize(k);
+  event_time_rows_.resize(k);
   if (!start.empty()) find_late_rows(time, start);
 }
 
 void RiskSets::find_late_rows(Values time, Values start) {
   Buffer<double> knot_times(knots());
-  for (Index k = 0; k < knots(); ++k) knot_times[k] = time[knot_rows_[k]];
+  for (Index k = 0; k < knots(); ++k) knot_times[k] = time[event_time_rows_[k]];
   Buffer<Index> steps(rows());
   End before{0, 0};
   for (const End end : ends_) {
@@ -86,7 +87,7 @@ void RiskSets::sum_at_risk(Values values, Values carry, Output out) const {
 void RiskSets::sum_while_at_risk(Values values, Values carry, Output out) const {
   std::fill(out.begin(), out.end(), 0.0);
   vectorised([&] {
-    for (Index k = 0; k < knots(); ++k) out[knot_rows_[k]] = values[k];
+    for (Index k = 0; k < knots(); ++k) out[event_time_rows_[k]] = values[k];
     double sum = rows() > 0 ? out[0] : 0.0;
     for (Index i = 1; i < rows(); ++i) out[i] = sum = out[i] + carry[i - 1] * sum;
   });
@@ -97,7 +98,7 @@ void RiskSets::sum_while_at_risk(Matrix values, Values carry, OutputMatrix out) 
   const Index width = values.columns;
   vectorised([&] {
     for (Index i = 0, k = 0; i < rows(); ++i) {
-      if (k < knots() && knot_rows_[k] == i) {
+      if (k < knots() && event_time_rows_[k] == i) {
         std::copy_n(values.row(k++), width, out.row(i));
       } else {
         std::fill_n(out.row(i), width, 0.0);

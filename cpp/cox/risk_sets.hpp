@@ -29,11 +29,11 @@ class RiskSets {
   };
 
   Index rows() const { return std::ssize(last_); }
-  Index knots() const { return std::ssize(knot_rows_); }
+  Index knots() const { return std::ssize(event_time_rows_); }
   Codes first() const { return first_; }
   Codes last() const { return last_; }
   // The first row that has each knot's time.
-  Codes knot_rows() const { return knot_rows_; }
+  Codes event_time_rows() const { return event_time_rows_; }
   std::span<const std::uint8_t> events() const { return events_; }
   std::span<const Tie> ties() const { return ties_; }
   bool has_late_entry() const { return !late_.empty(); }
@@ -62,7 +62,7 @@ class RiskSets {
  private:
   void find_late_rows(Values time, Values start);
 
-  Buffer<std::int32_t> first_, last_, knot_rows_;
+  Buffer<std::int32_t> first_, last_, event_time_rows_;
   std::vector<std::uint8_t> events_, from_origin_;
   Buffer<double> carry_;
   std::vector<Tie> ties_;
@@ -84,7 +84,7 @@ void RiskSets::visit_sums_at_risk(Matrix x, Values factor, Values carry, Visit v
     double* sum = running.data();
     Index i = rows() - 1;
     for (Index k = knots() - 1; k >= 0; --k) {
-      for (; i >= knot_rows_[k]; --i) {
+      for (; i >= event_time_rows_[k]; --i) {
         const double kept = carry[i], share = from_origin_[i] * factor[i];
         const double* row = x.row(i);
 #pragma omp simd
@@ -113,10 +113,10 @@ void RiskSets::walk(Begin begin, Enter enter, Reach reach, Leave leave) const {
   for (const End end : ends_) {
     if (k == end.knot) continue;
     begin();
-    for (Index i = knot_rows_[k]; i < end.row; ++i) {
+    for (Index i = event_time_rows_[k]; i < end.row; ++i) {
       if (from_origin_[i]) enter(i);
     }
-    for (Index i = knot_rows_[k]; i < end.row; ++i) {
+    for (Index i = event_time_rows_[k]; i < end.row; ++i) {
       if (last_[i] > k) {
         for (Index place = arrivals.empty() ? -1 : arrivals[k]; place >= 0; place = next[place]) {
           enter(late_[place].row);

@@ -14,6 +14,14 @@ class MissingExtraError(RisksetError, ImportError):
     """An optional dependency is not installed."""
 
 
+class UnknownArgumentError(RisksetError, TypeError):
+    """A keyword that the function does not take."""
+
+
+class NotOfferedError(RisksetError, AttributeError):
+    """A member that other fits have, and that this model cannot honestly offer."""
+
+
 class RisksetWarning(UserWarning):
     """A result that needs the analyst's attention."""
 

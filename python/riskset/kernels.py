@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from riskset._core import cox, design, smoothing
-from riskset.arrays import Flags, Floats
 from riskset.errors import RisksetError
+from riskset.support.arrays import Flags, Floats
 
 __all__ = ["cox_loglik", "eh_loglik"]
 

@@ -11,12 +11,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 
-from riskset.arrays import Floats
 from riskset.assessment.evaluation import evaluate
 from riskset.errors import RisksetError, require
 from riskset.formula import as_frame
 from riskset.inference.tables import fill_rows
 from riskset.models.cox import coxph
+from riskset.support.arrays import Floats
 
 require("sklearn", "riskset.sklearn", "sklearn")
 

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import riskset as rs
-from riskset.formula import RowOptions, group_frame, model_frame
+from riskset.formula import RowOptions, Takes, group_frame, model_frame
 from tests.fitters import assert_same, patients
 
 DATA = patients(30).assign(dose=lambda d: np.linspace(0, 1, 30), flag=lambda d: d["age"] > 60)
@@ -233,7 +233,9 @@ def test_fuzzed_formulas_give_a_design_or_a_refusal(formula):
     )
     data = DATA.assign(gap=gap, day=day)
     with suppress(rs.RisksetError):
-        group_frame(formula, data, RowOptions(), fitter="survfit", separate=True)
+        group_frame(
+            formula, data, RowOptions(), Takes("survfit", {"causes", "strata"}), separate=True
+        )
     try:
         found = model_frame(formula, data, RowOptions())
     except rs.RisksetError:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 import riskset as rs
-from riskset.formula import RowOptions, as_frame, model_frame
+from riskset.formula import RowOptions, Takes, as_frame, model_frame
 
 BASE = {"time": [1.0, 2, 3, 4, 5, 6], "x": [0.3, 0.1, 0.9, 0.5, 0.2, 0.7]}
 GRADES = ["mid", "high", "low", None, "low", "mid"]
@@ -179,7 +179,5 @@ def test_too_many_coefficients_are_refused_before_the_matrix_is_built():
             "Surv(time) ~ factor(g)",
             data,
             RowOptions(),
-            fitter="f",
-            most_coefficients=500,
-            remedy="Less.",
+            Takes("f", (), most_coefficients=500, remedy="Less."),
         )

@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 import riskset as rs
-from riskset.arrays import Sample
 from riskset.inference.draws import normal_draws, random_words
 from riskset.inference.resampling import SCHEMES, Multipliers
+from riskset.support.arrays import Sample
 from tests.fitters import FORMULA, patients
 
 

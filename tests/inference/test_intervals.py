@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import riskset as rs
-from riskset.arrays import Sample
 from riskset.inference.resampling import Multipliers
+from riskset.support.arrays import Sample
 from tests.fitters import FORMULA, assert_same, patients
 
 NEW = patients(2, 1)

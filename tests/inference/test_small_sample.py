@@ -6,9 +6,9 @@ import pytest
 from scipy import stats
 
 import riskset as rs
-from riskset.arrays import Sample
 from riskset.inference.small_sample.events import EventCounts
 from riskset.inference.small_sample.leverage import UnitLeverage
+from riskset.support.arrays import Sample
 from tests.fitters import REGRESSIONS, assert_same, patients
 
 FITTERS = {name: REGRESSIONS[name] for name in ("coxph", "adaptive_coxnet", "ehreg")}

@@ -1,6 +1,6 @@
 import numpy as np
 
-from riskset.arrays import Sample
+from riskset.support.arrays import Sample
 
 
 def sorted_sample(time, event, **columns):

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from riskset.arrays import Sample
 from riskset.inference.resampling import Resampling
 from riskset.models.nonparametric import transitions
 from riskset.models.nonparametric.estimates import Estimates, group_curves, group_rows
+from riskset.support.arrays import Sample
 
 STORED = json.loads(Path(__file__).with_name("transitions.json").read_text())
 DATA, TIMES = pd.DataFrame(STORED["data"]), np.array([STORED["times"]], float)

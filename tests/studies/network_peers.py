@@ -11,8 +11,8 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from riskset.arrays import Sample
 from riskset.metrics.concordance import antolini
+from riskset.support.arrays import Sample
 
 NETWORKS = [
     {"hidden": [32, 32], "dropout": 0.1},

@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from riskset.arrays import Codes, Flags, Floats, Indices
+from riskset.support.arrays import Codes, Flags, Floats, Indices
 
 ALIASED: int
 INFINITE: int
@@ -24,7 +24,7 @@ class RiskSets:
     @property
     def last(self) -> Codes: ...
     @property
-    def knot_rows(self) -> Codes: ...
+    def event_time_rows(self) -> Codes: ...
     def weight_at_risk(self, weights: Floats | None) -> Floats: ...
     def sum_at_risk(self, values: Floats, factor: Floats) -> Floats:
         """(n, m) values times their rows' factors, summed over each risk set."""
@@ -42,7 +42,7 @@ class Likelihood:
         ties: Ties,
         eta: Floats,
         weights: Floats | None = None,
-        knot_weights: Floats | None = None,
+        time_weights: Floats | None = None,
     ) -> None: ...
     @property
     def value(self) -> float: ...
@@ -102,7 +102,7 @@ def compare_groups(
     groups: Codes,
     count: int,
     weights: Floats | None,
-    knot_weights: Floats | None,
+    time_weights: Floats | None,
     /,
 ) -> tuple[Floats, Floats, Floats]:
     """Each group's observed and expected events, and the covariance of their differences."""

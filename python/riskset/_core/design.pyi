@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from riskset.arrays import Codes, Flags, Floats, Indices
+from riskset.support.arrays import Codes, Flags, Floats, Indices
 
 def not_finite(columns: Sequence[Floats], rows: int, /) -> list[int]:
     """The places in `columns` of those that hold a NaN or an infinity."""

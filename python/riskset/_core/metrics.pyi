@@ -1,4 +1,4 @@
-from riskset.arrays import Codes, Flags, Floats, Indices
+from riskset.support.arrays import Codes, Flags, Floats, Indices
 
 class Censoring:
     def __init__(self, time: Floats, event: Flags, weights: Floats, /) -> None: ...

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskset._core.cox import RiskSets, Ties
-from riskset.arrays import Flags, Floats, Indices
+from riskset.support.arrays import Flags, Floats, Indices
 
 class Problem:
     def __init__(

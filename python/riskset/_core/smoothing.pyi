@@ -1,4 +1,4 @@
-from riskset.arrays import Codes, Flags, Floats
+from riskset.support.arrays import Codes, Flags, Floats
 
 def loglik(
     log_time: Floats,

@@ -10,8 +10,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from riskset.arguments import check_count
-from riskset.arrays import Codes, Indices, Sample, renumbered
 from riskset.assessment.comparison import Comparison, tables
 from riskset.assessment.evaluation import scoring_times
 from riskset.assessment.held_out import Candidate, HeldOut
@@ -23,6 +21,8 @@ from riskset.inference.folds import Folds
 from riskset.inference.resampling import Resampling
 from riskset.metrics.censoring import Censoring, covariates_of
 from riskset.metrics.predictions import outcomes_of
+from riskset.support.arguments import check_count
+from riskset.support.arrays import Codes, Indices, Outcomes, renumbered
 
 
 class _Model(NamedTuple):
@@ -45,7 +45,7 @@ class _Model(NamedTuple):
         own = data.drop(columns=list(hidden - named)) if hidden - named else data
         return cls(fitter, own, model_frame(formula, own, RowOptions(**options)), options)
 
-    def sample(self, common: Indices) -> Sample:
+    def sample(self, common: Indices) -> Outcomes:
         """For those rows of the data, in their order."""
         sample = self.frame.sample
         order = sample.in_input_order(np.arange(len(sample)))
@@ -78,7 +78,7 @@ def _joined(first: Codes, second: Codes) -> Codes:
     return renumbered(sparse.csgraph.connected_components(links, directed=False)[1][first])
 
 
-def _common_outcomes(samples: list[Sample], groups: Codes | None, is_weighted: bool) -> Sample:
+def _common_outcomes(samples: list[Outcomes], groups: Codes | None, is_weighted: bool) -> Outcomes:
     """With the units that the folds keep whole as its clusters."""
     sample = outcomes_of(samples[0])
     if any((s.time != sample.time).any() or (s.event != sample.event).any() for s in samples):
@@ -100,7 +100,7 @@ def _common_outcomes(samples: list[Sample], groups: Codes | None, is_weighted: b
     )
 
 
-def _split(sample: Sample, folds: Any, labels: Codes | None, seeds: list[list[int]]) -> Folds:
+def _split(sample: Outcomes, folds: Any, labels: Codes | None, seeds: list[list[int]]) -> Folds:
     units = sample.units
     if labels is None:
         subjects = np.ones(len(sample)) if sample.counts is None else sample.counts

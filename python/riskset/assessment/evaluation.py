@@ -12,13 +12,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from riskset import _core
-from riskset.arguments import check_choice, check_count, check_result_size, check_times
-from riskset.arrays import Flags, Floats, Indices, Sample
 from riskset.assessment.weighting import Weighting, named_covariates, warn_of_horizon
 from riskset.errors import RisksetError
 from riskset.formula import RowOptions, as_frame, read_outcomes
 from riskset.inference.intervals import share_limits
-from riskset.labelled import index_of
 from riskset.metrics.censoring import covariates_of
 from riskset.metrics.horizon import Horizons
 from riskset.metrics.predictions import SCORES, Predictions, default_times
@@ -28,7 +25,9 @@ from riskset.models.fit import Fit
 from riskset.report.numbers import decimal_cells
 from riskset.report.page import Block, Page, Table
 from riskset.report.plots import scores as plots
-from riskset.threads import one_blas_thread
+from riskset.support.arguments import check_choice, check_count, check_result_size, check_times
+from riskset.support.arrays import Flags, Floats, Indices, Sample, WeightType
+from riskset.support.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -96,7 +95,7 @@ class Evaluation(Page):
     def _table(self) -> pd.DataFrame:
         units = Units.of(self._predictions.sample)
         rows = [[s.estimate, s.se(*units), *s.limits(units)] for s in map(self.score, SCORES)]
-        return pd.DataFrame(rows, index_of(tuple(SCORES)), ["estimate", "se", "lower", "upper"])
+        return pd.DataFrame(rows, pd.Index(list(SCORES)), ["estimate", "se", "lower", "upper"])
 
     @property
     def table(self) -> pd.DataFrame:
@@ -282,7 +281,7 @@ def evaluate(
     times: ArrayLike | None = None,
     *,
     weights: Any = None,
-    weight_type: str | None = None,
+    weight_type: WeightType | None = None,
     cluster: Any = None,
     id: Any = None,
     censoring: str | None = None,
@@ -341,7 +340,8 @@ def evaluate(
         points = scoring_times(times, sample)
         predictions = Predictions.of(fit._default_curves(sample), sample, points)
     else:
-        sample, order = read_outcomes(f"{response.partition('~')[0]} ~ 1", data, options)
+        outcomes, order = read_outcomes(f"{response.partition('~')[0]} ~ 1", data, options)
+        sample = outcomes.with_covariates(None)
         predictions = _from_matrix(fit, data, times, order, sample)
     named = named_covariates(censoring, response, data, order)
     weigh = partial(Weighting.of, named=named, covariates=covariates_of(sample))

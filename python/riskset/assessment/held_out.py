@@ -16,7 +16,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from riskset.arrays import Flags, Floats, Indices, Sample, renumbered
 from riskset.errors import RisksetError
 from riskset.metrics.censoring import Censoring
 from riskset.metrics.concordance import pooled, uno
@@ -24,6 +23,7 @@ from riskset.metrics.horizon import Horizons
 from riskset.metrics.predictions import SCORES, Predictions
 from riskset.metrics.score import Margin, Score, Units
 from riskset.models.fit import Fit
+from riskset.support.arrays import Flags, Floats, Indices, Outcomes, renumbered
 
 # A fold with fewer events cannot estimate its own error or its own censoring weights.
 _FEWEST_EVENTS = 10
@@ -92,7 +92,7 @@ class HeldOut:
         return cls(censoring, times, compared, strides[units[compared]])
 
     @property
-    def sample(self) -> Sample:
+    def sample(self) -> Outcomes:
         return self.censoring.sample
 
     def is_thin(self, split: Indices) -> bool:

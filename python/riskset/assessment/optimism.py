@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from riskset._core import cox
-from riskset.arrays import Floats, Sample, renumbered
 from riskset.errors import RisksetError
 from riskset.inference.baseline import risk_sets
 from riskset.inference.curves import ScaledCurves
@@ -17,7 +16,8 @@ from riskset.inference.resampling import Multipliers, Resampling
 from riskset.metrics.concordance import harrell
 from riskset.metrics.quantiles import quantiles
 from riskset.models.fit import Fit
-from riskset.threads import one_blas_thread
+from riskset.support.arrays import Floats, Sample, renumbered
+from riskset.support.threads import one_blas_thread
 
 _MOST_COPIES = 20_000
 

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from riskset.arrays import Floats, Indices
 from riskset.errors import RisksetError, warn
 from riskset.formula import RowOptions, model_frame
 from riskset.metrics.censoring import Censoring, covariates_of, linked_columns
 from riskset.metrics.predictions import Predictions
-from riskset.phrases import listed
+from riskset.support.arrays import Floats, Indices
+from riskset.support.phrases import listed
 
 
 def named_covariates(

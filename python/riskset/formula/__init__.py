@@ -4,7 +4,7 @@ from riskset.formula.design import Design, NewRows
 from riskset.formula.episodes import split
 from riskset.formula.frame import ModelFrame, model_frame
 from riskset.formula.groups import Groups, group_frame
-from riskset.formula.options import RowOptions, read_labels, read_weights
+from riskset.formula.options import NaAction, RowOptions, Takes, read_labels, read_weights
 from riskset.formula.rows import read_outcomes
 from riskset.formula.tables import as_frame
 
@@ -12,8 +12,10 @@ __all__ = [
     "Design",
     "Groups",
     "ModelFrame",
+    "NaAction",
     "NewRows",
     "RowOptions",
+    "Takes",
     "as_frame",
     "group_frame",
     "model_frame",

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from riskset.arrays import Floats
+from riskset.support.arrays import Floats
 
 
 def polynomial_recurrence(x: Floats, degree: int) -> tuple[list[float], list[float]]:

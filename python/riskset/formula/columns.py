@@ -12,14 +12,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from riskset.arrays import Flags, Indices
 from riskset.errors import RisksetError
 from riskset.formula.dates import as_times, read_times
 from riskset.formula.syntax import name_node
 from riskset.formula.tables import LARGEST_EXACT, from_members, read_table
 from riskset.formula.text import as_logical, as_numbers, strangers
 from riskset.formula.values import Column, Factor, Numbers, label_of, relabel, with_levels
-from riskset.phrases import counted, listed, quoted, shortened
+from riskset.support.arrays import Flags, Indices
+from riskset.support.phrases import counted, listed, quoted, shortened
 
 _LONGEST_TO_COPY = 2000  # up to here, copying a column costs less than making a Series of it
 _FEWEST_TO_PICK = 20  # picking out fewer columns costs more than reading each

@@ -2,14 +2,13 @@
 
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from riskset.arrays import Covariates, Flags, Floats, Indices, Sample
 from riskset.errors import RisksetError
 from riskset.formula.columns import Columns
 from riskset.formula.matrix import design_matrix
@@ -29,7 +28,8 @@ from riskset.formula.variables import (
     strata_name,
     total_offset,
 )
-from riskset.phrases import listed
+from riskset.support.arrays import Covariates, Flags, Floats, Indices, Sample
+from riskset.support.phrases import listed
 
 _KIND_NAMES = {
     "number": "numbers",
@@ -184,4 +184,4 @@ class Design:
         rows = Rows.read(self.formula, scope, options, dot=self.dot)
         sample, order = rows.sample(None)
         covariates = self._covariates(rows.scope, rows.variables, rows.kept, order)
-        return replace(sample, **vars(covariates)), order
+        return Sample(**vars(sample) | vars(covariates)), order

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from riskset import arguments
 from riskset._core import design as kernels
 from riskset.errors import RisksetError
 from riskset.formula.columns import Columns
@@ -18,6 +17,7 @@ from riskset.formula.scope import Scope
 from riskset.formula.syntax import parse
 from riskset.formula.terms import expand
 from riskset.formula.variables import find_missing
+from riskset.support import arguments
 
 
 def split(

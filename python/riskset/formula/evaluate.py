@@ -14,7 +14,7 @@ from riskset.formula.operators import Operand
 from riskset.formula.scope import Scope
 from riskset.formula.syntax import Node
 from riskset.formula.values import Constant, Numbers, Value, missing_in
-from riskset.phrases import listed, shortened
+from riskset.support.phrases import listed, shortened
 
 _FUNCTIONS = NUMERIC_FUNCTIONS | FACTOR_FUNCTIONS
 _FRAILTY = "cluster(id) gives standard errors that allow for the grouping"

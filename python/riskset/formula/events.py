@@ -7,7 +7,6 @@ from typing import NoReturn
 import numpy as np
 import pandas as pd
 
-from riskset.arrays import Flags, Floats
 from riskset.errors import RisksetError
 from riskset.formula import text
 from riskset.formula.evaluate import evaluate, match_arguments
@@ -26,7 +25,8 @@ from riskset.formula.values import (
     used_labels,
     with_levels,
 )
-from riskset.phrases import counted, listed, quoted
+from riskset.support.arrays import Flags, Floats
+from riskset.support.phrases import counted, listed, quoted
 
 EVENT_CODE = "code of an event"
 CAUSES = "causes"

@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 
-from riskset.arrays import Floats
 from riskset.formula.functions import Call, Function
 from riskset.formula.operators import aligned, kind_of, like
 from riskset.formula.text import find_level, folded, in_order
@@ -20,7 +19,8 @@ from riskset.formula.values import (
     used_labels,
     with_levels,
 )
-from riskset.phrases import quoted
+from riskset.support.arrays import Floats
+from riskset.support.phrases import quoted
 
 _MOST_BREAKS = 10_000
 

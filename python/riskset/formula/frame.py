@@ -1,6 +1,5 @@
 """A formula and a table to the arrays of a regression."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,18 +7,18 @@ import numpy as np
 import pandas as pd
 
 from riskset._core import design as kernels
-from riskset.arrays import Floats, Indices, Sample
 from riskset.errors import RisksetError
 from riskset.formula.columns import Columns, as_series
 from riskset.formula.design import Design, code_factors
 from riskset.formula.matrix import check_design_size, column_names, design_matrix
-from riskset.formula.options import RowOptions
+from riskset.formula.options import ANY_REGRESSION, RowOptions, Takes
 from riskset.formula.rows import Rows, wanted_columns
 from riskset.formula.scope import Scope
 from riskset.formula.units import unit_notes
 from riskset.formula.values import Column, take
 from riskset.formula.variables import read_strata, total_offset
-from riskset.phrases import listed
+from riskset.support.arrays import Floats, Indices, Sample
+from riskset.support.phrases import listed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -30,7 +29,7 @@ class ModelFrame:
     """The kept rows' labels, in input order."""
     n_dropped: int
     columns: dict[str, Column]
-    """The kept rows of the right side's columns, other than those that `sample.x` holds."""
+    """The kept rows of the right side's columns, other than those that the design matrix holds."""
 
     def variables(self) -> pd.DataFrame:
         """The right side's columns for the kept rows, in input order."""
@@ -40,7 +39,10 @@ class ModelFrame:
         table = {
             name: as_series(self.columns[name])
             if name in self.columns
-            else _uncentred(sample.x[order, in_design[name]], design.centre[in_design[name]])
+            else _uncentred(
+                sample.columns(np.array([in_design[name]]))[order, 0],
+                design.centre[in_design[name]],
+            )
             for name in design.model.predictor_columns
             if name in self.columns or name in in_design
         }
@@ -80,35 +82,23 @@ def _require_moderate(x: Floats, centre: Floats, names: list[str]) -> None:
 
 
 def model_frame(
-    formula: str,
-    data: Any,
-    options: RowOptions,
-    *,
-    fitter: str = "",
-    unsupported: Collection[str] = (),
-    most_coefficients: int | None = None,
-    remedy: str = "Merge levels, or use fewer terms.",
-    copies: int = 1,
+    formula: str, data: Any, options: RowOptions, takes: Takes = ANY_REGRESSION
 ) -> ModelFrame:
-    """`unsupported` is what `fitter` refuses: "start", "strata", "cluster" or "offset".
-
-    More than `most_coefficients` are refused with the `remedy`, before the matrix is built. So is a
-    matrix whose `copies`, as the fitter will hold them, are too large together.
-    """
+    """Whatever the fitter does not take, or is too large, is refused before the matrix is built."""
     scope = Scope(Columns(data, wanted_columns(formula, options)))
-    rows = Rows.read(formula, scope, options)
-    rows.refuse(unsupported, fitter)
+    rows = Rows.read(formula, scope, options, competing="causes" in takes.features)
+    rows.require_taken(takes)
     model, variables = rows.model, rows.variables
     strata = read_strata(scope, model, variables, rows.kept)
     code_factors(scope, model, variables, rows.kept)
     sample, order = rows.sample(None if strata is None else strata.codes)
     names, widths = column_names(model, variables)
-    if most_coefficients is not None and len(names) > most_coefficients:
+    if takes.most_coefficients is not None and len(names) > takes.most_coefficients:
         raise RisksetError(
-            f"The formula gives {len(names):,} coefficients, and {fitter}'s limit is "
-            f"{most_coefficients:,}. {remedy}"
+            f"The formula gives {len(names):,} coefficients, and {takes.fitter}'s limit is "
+            f"{takes.most_coefficients:,}. {takes.remedy}"
         )
-    check_design_size(len(order), len(names), copies)
+    check_design_size(len(order), len(names), takes.copies)
     x = design_matrix(model, variables, tuple(widths), order, len(rows.kept))
     # R weights the centre of right-censored data only.
     centre = kernels.centre(x, sample.weights if sample.start is None else None)
@@ -129,7 +119,7 @@ def model_frame(
     kept: Indices = np.flatnonzero(rows.kept) if others else order
     return ModelFrame(
         design=design,
-        sample=replace(sample, x=x, offset=None if offset is None else offset[order]),
+        sample=sample.with_covariates(x, None if offset is None else offset[order]),
         index=rows.index,
         n_dropped=len(rows.kept) - len(order),
         columns={name: take(read[name], kept) for name in sorted(others)},

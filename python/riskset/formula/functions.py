@@ -11,14 +11,14 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
-from riskset.arrays import Floats
 from riskset.errors import RisksetError
 from riskset.formula import bases
 from riskset.formula.operators import Operand, aligned, kind_of, like, sequence
 from riskset.formula.scope import Scope
 from riskset.formula.syntax import Node
 from riskset.formula.values import Basis, Constant, Numbers, Value, missing_in
-from riskset.phrases import shortened
+from riskset.support.arrays import Floats
+from riskset.support.phrases import shortened
 
 _WIDEST_BASIS = 100
 _EPOCH = datetime(1970, 1, 1).toordinal()

@@ -3,21 +3,21 @@
 from dataclasses import dataclass
 from typing import Any
 
-from riskset.arrays import Codes, Sample
 from riskset.errors import RisksetError
 from riskset.formula.columns import Columns
 from riskset.formula.events import CAUSES
-from riskset.formula.options import RowOptions
+from riskset.formula.options import RowOptions, Takes
 from riskset.formula.rows import Rows, wanted_columns
 from riskset.formula.scope import Scope
 from riskset.formula.units import unit_notes
 from riskset.formula.values import Factor, crossed
 from riskset.formula.variables import read_strata
+from riskset.support.arrays import Codes, Outcomes
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Groups:
-    sample: Sample
+    sample: Outcomes
     codes: Codes | None
     """Each row's group; None where all are in one, or where they are the sample's strata."""
     labels: tuple[str, ...]
@@ -28,16 +28,16 @@ class Groups:
 
 
 def group_frame(
-    formula: str, data: Any, options: RowOptions, *, fitter: str, separate: bool
+    formula: str, data: Any, options: RowOptions, takes: Takes, *, separate: bool
 ) -> Groups:
     """With `separate`, strata() terms only define groups, which become the sample's strata."""
     scope = Scope(Columns(data, wanted_columns(formula, options)))
-    rows = Rows.read(formula, scope, options, as_groups=True, competing=separate)
-    rows.refuse(["offset"], fitter)
+    rows = Rows.read(formula, scope, options, as_groups=True, competing="causes" in takes.features)
+    rows.require_taken(takes)
     model, factors = rows.model, []
     if any(len(term) > 1 for term in model.terms):
         raise RisksetError(
-            f"{fitter} takes no interactions: a + b already gives every combination."
+            f"{takes.fitter} takes no interactions: a + b already gives every combination."
         )
     for number, variable in rows.variables.items():
         assert isinstance(variable, Factor)

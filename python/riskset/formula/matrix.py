@@ -7,11 +7,11 @@ from math import prod
 import numpy as np
 
 from riskset._core import design as kernels
-from riskset.arrays import Floats, Indices
 from riskset.errors import RisksetError
 from riskset.formula.terms import MOST_TERMS, Model, Term
 from riskset.formula.values import Basis, Factor
 from riskset.formula.variables import Variable
+from riskset.support.arrays import Floats, Indices
 
 MOST_CELLS = 1_000_000_000
 

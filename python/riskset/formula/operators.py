@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Floats
 from riskset.errors import RisksetError
 from riskset.formula.scope import Scope
 from riskset.formula.syntax import Node
 from riskset.formula.text import find_level, folded, strangers
 from riskset.formula.values import Constant, Factor, Numbers, Value, label_of, with_levels
-from riskset.phrases import quoted
+from riskset.support.arrays import Floats
+from riskset.support.phrases import quoted
 
 Operand = tuple[Value, Node]
 

@@ -1,13 +1,12 @@
 """The arguments by which every fitter chooses its rows, weights them and groups them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from riskset.arguments import check_choice
-from riskset.arrays import Codes, Floats
 from riskset.errors import RisksetError
 from riskset.formula.columns import Columns, read_series
 from riskset.formula.evaluate import evaluate
@@ -16,7 +15,9 @@ from riskset.formula.scope import Scope
 from riskset.formula.syntax import Node, name_node, parse_expression
 from riskset.formula.tables import as_array
 from riskset.formula.values import Column, Constant, Value, missing_in
-from riskset.phrases import counted, shortened
+from riskset.support.arguments import check_choice
+from riskset.support.arrays import Codes, Floats, WeightType
+from riskset.support.phrases import counted, shortened
 
 # Past this total, adding one subject no longer changes a sum in floating point.
 _LARGEST_TOTAL_WEIGHT = 1e15
@@ -24,16 +25,37 @@ _LARGEST_TOTAL_WEIGHT = 1e15
 _SMALLEST_WEIGHT = 1e-50
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+NaAction = Literal["omit", "raise"]
+Feature = Literal["start", "causes", "strata", "cluster", "offset"]
+
+
+@dataclass(frozen=True)
+class Takes:
+    """What a fitter accepts beyond right-censored rows and plain terms. All else is refused."""
+
+    fitter: str
+    features: Collection[Feature]
+    """Start-stop rows, several causes of event, and special terms by name."""
+    most_coefficients: int | None = None
+    remedy: str = "Merge levels, or use fewer terms."
+    """For a formula with more coefficients than that."""
+    copies: int = 1
+    """How many copies of the design matrix the fitter holds, which share the limit on its size."""
+
+
+ANY_REGRESSION = Takes("A regression", {"start", "strata", "cluster", "offset"})
+
+
+@dataclass(frozen=True, eq=False)
 class RowOptions:
     """The fitters' arguments of the same names, as the caller gave them."""
 
     weights: Any = None
-    weight_type: str | None = None
+    weight_type: WeightType | None = None
     subset: Any = None
     cluster: Any = None
     id: Any = None
-    na_action: str = "omit"
+    na_action: NaAction = "omit"
 
     def __post_init__(self) -> None:
         check_choice("weight_type", self.weight_type, (None, "counts", "sampling"))
@@ -114,7 +136,9 @@ def _weights_name(weights: Any) -> str:
     return f"The weights in {weights}" if isinstance(weights, str) else "The weights"
 
 
-def decide_weight_type(options: RowOptions, weights: Floats | None, has_clusters: bool) -> str:
+def decide_weight_type(
+    options: RowOptions, weights: Floats | None, has_clusters: bool
+) -> WeightType:
     """Whole numbers may count subjects or come from a survey, and the errors differ greatly."""
     if weights is None:
         return "counts"

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from riskset._core import design as kernels
-from riskset.arrays import Codes, Flags, Floats, Indices
 from riskset.errors import RisksetError
 from riskset.formula.evaluate import bind, evaluate, match_arguments
 from riskset.formula.events import read_event
@@ -13,7 +12,8 @@ from riskset.formula.operators import Operand, kind_of
 from riskset.formula.scope import Scope
 from riskset.formula.syntax import Node
 from riskset.formula.values import Constant
-from riskset.phrases import shortened
+from riskset.support.arrays import Codes, Flags, Floats, Indices
+from riskset.support.phrases import shortened
 
 _SURV = "time time2 event type origin censored"
 

@@ -7,12 +7,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from riskset.arrays import Codes, Flags, Floats, Indices, Sample, renumbered
 from riskset.errors import RisksetError, warn
 from riskset.formula import text
 from riskset.formula.columns import Columns
 from riskset.formula.events import CAUSES, censoring_notes
-from riskset.formula.options import RowOptions, decide_weight_type, read_subset, read_weights
+from riskset.formula.options import RowOptions, Takes, decide_weight_type, read_subset, read_weights
 from riskset.formula.response import Response, check_times, read_response, sorted_times
 from riskset.formula.scope import Scope
 from riskset.formula.syntax import Node, parse, parse_expression
@@ -26,7 +25,8 @@ from riskset.formula.units import (
 )
 from riskset.formula.values import Factor, crossed
 from riskset.formula.variables import Variable, find_missing, read_variables, strata_factors
-from riskset.phrases import counted, listed
+from riskset.support.arrays import Codes, Flags, Floats, Indices, Outcomes, WeightType, renumbered
+from riskset.support.phrases import counted, listed
 
 _MOST_LEVELS_UNDER_DOT = 100
 
@@ -101,7 +101,7 @@ class Rows:
     response: Response
     variables: dict[int, Variable]
     weights: Floats | None
-    weight_type: str
+    weight_type: WeightType
     units: dict[str, Unit]
     kept: Flags
     notes: list[str]
@@ -156,18 +156,19 @@ class Rows:
             scope, model, dot, response, variables, case_weights, weight_type, units, kept, notes
         )
 
-    def refuse(self, unsupported: Collection[str], fitter: str) -> None:
-        """`unsupported` holds names of special terms, and perhaps "start"."""
-        if "start" in unsupported and "start" in self.response.values:
+    def require_taken(self, takes: Takes) -> None:
+        if "start" in self.response.values and "start" not in takes.features:
             raise RisksetError(
-                f"{fitter} takes right-censored data, Surv(time, event), and not start-stop data. "
-                "coxph takes both."
+                f"{takes.fitter} takes right-censored data, Surv(time, event), and not start-stop "
+                "data. coxph takes both."
             )
-        for name in SPECIALS:
-            if name in unsupported and self.model.specials[name]:
-                raise RisksetError(f"{fitter} does not support {name}(). Remove it, or use coxph.")
+        for name, terms in self.model.specials.items():
+            if terms and name not in takes.features:
+                raise RisksetError(
+                    f"{takes.fitter} does not support {name}(). Remove it, or use coxph."
+                )
 
-    def sample(self, strata: Codes | None) -> tuple[Sample, Indices]:
+    def sample(self, strata: Codes | None) -> tuple[Outcomes, Indices]:
         """The outcomes, without covariates, and the row of the table that each came from."""
         rows: Indices | slice = slice(None) if self._is_whole else np.flatnonzero(self.kept)
         positions, time, start = sorted_times(self.scope, self.response, rows, strata)
@@ -175,8 +176,7 @@ class Rows:
         events = self.response.values.get("event")
         has_causes = events is not None and CAUSES in self.scope.learned
         codes = {key: renumbered(unit.factor.codes[order]) for key, unit in self.units.items()}
-        sample = Sample(
-            x=np.empty((len(order), 0)),
+        sample = Outcomes(
             strata=None if strata is None else strata.take(order),
             time=time,
             event=np.ones(len(order), bool) if events is None else (events != 0).take(order),
@@ -194,7 +194,7 @@ class Rows:
             self._require_enough(sample)
         return sample, order
 
-    def _check_subjects(self, sample: Sample, order: Indices) -> None:
+    def _check_subjects(self, sample: Outcomes, order: Indices) -> None:
         if "id" not in self.units:
             return require_separate_rows(self.scope.columns, sample, order)
         # The groups of survfit are strata to the kernels, but only strata() lets rows overlap.
@@ -202,7 +202,7 @@ class Rows:
         strata = crossed(factors).codes[order] if factors else None
         return check_histories(self.scope.columns, self.units["id"], sample, order, strata)
 
-    def _require_enough(self, sample: Sample) -> None:
+    def _require_enough(self, sample: Outcomes) -> None:
         if len(sample) == 1:
             raise RisksetError("The data have only one row that is complete. A fit needs more.")
         if not np.count_nonzero(sample.event):
@@ -230,7 +230,7 @@ class Rows:
         )
 
 
-def read_outcomes(formula: str, data: Any, options: RowOptions) -> tuple[Sample, Indices]:
+def read_outcomes(formula: str, data: Any, options: RowOptions) -> tuple[Outcomes, Indices]:
     """The rows that are complete for `formula`, sorted by time alone, and their places."""
     scope = Scope(Columns(data, wanted_columns(formula, options)))
     return Rows.read(formula, scope, options).sample(None)

@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from riskset.arrays import Flags, Floats
 from riskset.errors import RisksetError
 from riskset.formula import text
 from riskset.formula.columns import Columns
@@ -24,7 +23,8 @@ from riskset.formula.values import (
     used_labels,
     with_levels,
 )
-from riskset.phrases import quoted
+from riskset.support.arrays import Flags, Floats
+from riskset.support.phrases import quoted
 
 _Learned = TypeVar("_Learned")
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from riskset.errors import RisksetError
-from riskset.phrases import shortened
+from riskset.support.phrases import shortened
 
 MOST_CHARACTERS = 2_000_000
 DEEPEST = 60

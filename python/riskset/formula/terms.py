@@ -7,7 +7,7 @@ from itertools import chain
 
 from riskset.errors import RisksetError
 from riskset.formula.syntax import Node, name_node, parse
-from riskset.phrases import shortened
+from riskset.support.phrases import shortened
 
 MOST_TERMS = 200_000
 HIGHEST_ORDER = 12

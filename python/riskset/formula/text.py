@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Floats
 from riskset.errors import RisksetError
 from riskset.formula.syntax import number_text
 from riskset.formula.values import Column, Factor, Numbers, label_of, relabel, used_labels
-from riskset.phrases import quoted
+from riskset.support.arrays import Floats
+from riskset.support.phrases import quoted
 
 _NUMBER = re.compile(r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf)", re.IGNORECASE)
 # Decimal commas, grouped thousands, percentages, currency, limits of detection and dates.

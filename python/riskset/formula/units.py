@@ -6,7 +6,6 @@ from typing import NoReturn
 import numpy as np
 import pandas as pd
 
-from riskset.arrays import Codes, Flags, Indices, Sample
 from riskset.errors import RisksetError
 from riskset.formula import text
 from riskset.formula.columns import Columns
@@ -17,7 +16,8 @@ from riskset.formula.syntax import Node
 from riskset.formula.tables import LARGEST_EXACT
 from riskset.formula.terms import Model
 from riskset.formula.values import Column, Factor, as_factor, take, used_labels
-from riskset.phrases import counted, quoted
+from riskset.support.arrays import Codes, Flags, Indices, Outcomes
+from riskset.support.phrases import counted, quoted
 
 UNIT_KEYS = {"cluster": "column named by cluster=", "id": "column named by id="}
 """The keys of `learned` that let new rows be grouped as the training rows were."""
@@ -67,7 +67,7 @@ def read_units(scope: Scope, model: Model, options: RowOptions) -> dict[str, Uni
     return units
 
 
-def with_subjects_as_clusters(sample: Sample) -> Sample:
+def with_subjects_as_clusters(sample: Outcomes) -> Outcomes:
     """As in R, for weights from sampling, several states, or a subject with several events."""
     if sample.subject is None or sample.cluster is not None:
         return sample
@@ -84,7 +84,7 @@ def _in_table(columns: Columns, places: Indices) -> Flags:
 
 
 def check_histories(
-    columns: Columns, unit: Unit, sample: Sample, order: Indices, strata: Codes | None
+    columns: Columns, unit: Unit, sample: Outcomes, order: Indices, strata: Codes | None
 ) -> None:
     """Row k of `sample` is row `order[k]` of the table, and is in the stratum `strata[k]`."""
     subject, time, start = sample.subject, sample.time, sample.start
@@ -135,7 +135,7 @@ def check_histories(
         )
 
 
-def require_separate_rows(columns: Columns, sample: Sample, order: Indices) -> None:
+def require_separate_rows(columns: Columns, sample: Outcomes, order: Indices) -> None:
     """Without `id`, a row that continues a history would count as a new subject with no event."""
     if sample.cause is None or sample.start is None:
         return
@@ -148,7 +148,7 @@ def require_separate_rows(columns: Columns, sample: Sample, order: Indices) -> N
         )
 
 
-def unit_notes(sample: Sample) -> list[str]:
+def unit_notes(sample: Outcomes) -> list[str]:
     """What the summary says of the weights, the subjects and the clusters."""
     notes = []
     if sample.weights is not None:

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from riskset._core import design as kernels
-from riskset.arrays import Codes, Flags, Floats, Indices
+from riskset.support.arrays import Codes, Flags, Floats, Indices
 
 
 class Numbers(NamedTuple):

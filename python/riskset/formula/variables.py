@@ -5,7 +5,6 @@ from collections.abc import Iterable
 import numpy as np
 
 from riskset._core import design as kernels
-from riskset.arrays import Flags, Floats
 from riskset.errors import RisksetError
 from riskset.formula import text
 from riskset.formula.evaluate import bind, evaluate
@@ -13,6 +12,7 @@ from riskset.formula.scope import Scope, levels_key
 from riskset.formula.syntax import Node
 from riskset.formula.terms import Model
 from riskset.formula.values import Basis, Factor, Numbers, crossed, missing_in
+from riskset.support.arrays import Flags, Floats
 
 Variable = Floats | Basis | Factor
 

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from riskset.arrays import Covariates, Floats, Indices
 from riskset.inference.conditional import given_survival
-from riskset.inference.curves import ScaledCurves, blocks
+from riskset.inference.curves import ScaledCurves
 from riskset.inference.draws import normal_draws
 from riskset.inference.noise import Noise
 from riskset.inference.resampling import Resampling
 from riskset.inference.spread import Spread, require_replication
+from riskset.support.arrays import Covariates, Floats, Indices, blocks
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from riskset._core import cox
-from riskset.arrays import Codes, Floats, Sample
-from riskset.inference.baseline import ROUNDING
+from riskset.support.arrays import Codes, Floats, Outcomes
+from riskset.support.tolerances import ROUNDING
 
 
 class AtRisk:
@@ -13,7 +13,7 @@ class AtRisk:
     At a stratum's earliest start nobody would be, so there the rows that are entering count.
     """
 
-    def __init__(self, sample: Sample, weights: Floats, n_strata: int = 1) -> None:
+    def __init__(self, sample: Outcomes, weights: Floats, n_strata: int = 1) -> None:
         self._bounds = sample.stratum_bounds(n_strata)
         self._ends = sample.time, self._sums_from_each_row(weights)
         self._starts = None

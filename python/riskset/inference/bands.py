@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import gammaincinv, ndtr
 
-from riskset.arrays import Covariates, Floats
 from riskset.inference.coefficients import critical_value
-from riskset.inference.curves import Curves, blocks, knots_reached
+from riskset.inference.curves import Curves, knots_reached
 from riskset.inference.spread import Spread
+from riskset.support.arrays import Covariates, Floats, blocks
 
 _MOST_POINTS = 2000
 

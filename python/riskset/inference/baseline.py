@@ -8,18 +8,17 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from riskset._core import cox
-from riskset.arrays import Codes, Floats, Indices, Sample
+from riskset.support.arrays import Codes, Floats, Indices, Outcomes
+from riskset.support.tolerances import ROUNDING
 
-# A time that misses a knot by rounding alone counts as reaching it.
-ROUNDING = 1e-12
 EXHAUSTED = 800.0
 """The jump that takes a curve to 0: its exponential is 0 in floating point."""
 
 
-_risk_sets: "WeakKeyDictionary[Sample, cox.RiskSets]" = WeakKeyDictionary()
+_risk_sets: "WeakKeyDictionary[Outcomes, cox.RiskSets]" = WeakKeyDictionary()
 
 
-def risk_sets(sample: Sample) -> cox.RiskSets:
+def risk_sets(sample: Outcomes) -> cox.RiskSets:
     """Made once for each sample, and kept for as long as it lives."""
     if (sets := _risk_sets.get(sample)) is None:
         sets = cox.RiskSets(sample.time, sample.event, sample.start, sample.strata)
@@ -47,10 +46,10 @@ class Baseline:
     """The end of each stratum's follow-up."""
 
     @classmethod
-    def on(cls, sample: Sample, jumps: Floats, n_strata: int = 1) -> Self:
+    def on(cls, sample: Outcomes, jumps: Floats, n_strata: int = 1) -> Self:
         """`jumps` at the knots of `sample`."""
         sets = risk_sets(sample)
-        knot_rows = sets.knot_rows
+        event_time_rows = sets.event_time_rows
         if sample.strata is None:
             row_bounds, horizons = np.array([0, len(sample)], np.int32), sample.time[-1:].copy()
         else:
@@ -62,10 +61,10 @@ class Baseline:
             occupied = horizons > -np.inf
             origins[occupied] = np.minimum.reduceat(sample.start, row_bounds[:-1][occupied])
         return cls(
-            times=sample.time.take(knot_rows),
+            times=sample.time.take(event_time_rows),
             jumps=jumps,
             events=sets.sum_of_events(sample.weights),
-            bounds=knot_rows.searchsorted(row_bounds).astype(np.int32),
+            bounds=event_time_rows.searchsorted(row_bounds).astype(np.int32),
             origins=origins,
             horizons=horizons,
         )

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
 from riskset._core import cox
-from riskset.arguments import check_choice
-from riskset.arrays import Flags, Floats, Indices
 from riskset.errors import warn
 from riskset.inference.small_sample.estimates import Correction
 from riskset.inference.small_sample.working_model import WorkingModel
-from riskset.phrases import listed
+from riskset.support.arguments import check_choice
+from riskset.support.arrays import Flags, Floats, Indices
+from riskset.support.phrases import listed
 
 Statuses = NDArray[np.int8]
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from riskset.arrays import Floats
 from riskset.errors import RisksetError
 from riskset.inference.coefficients import Coefficients, Status
 from riskset.inference.quadratic import ChiSquare, quadratic_form
-from riskset.phrases import listed
+from riskset.support.arrays import Floats
+from riskset.support.phrases import listed
 
 
 def _multipliers(given: Any, index: "pd.Index[Any]") -> pd.DataFrame:

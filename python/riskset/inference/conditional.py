@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from riskset.arrays import Covariates, Floats
 from riskset.inference.curves import Curves, durations
+from riskset.support.arrays import Covariates, Floats
 
 # Where less than e^−this is left at the start, a difference of two areas would be mostly rounding.
 _LARGEST_CUMHAZ_FOR_AREAS = 12.0

@@ -4,7 +4,6 @@
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,21 +11,15 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 
 from riskset._core import cox
-from riskset.arrays import Codes, Flags, Floats, Indices
-from riskset.inference.baseline import ROUNDING, Baseline
+from riskset.inference.baseline import Baseline
+from riskset.support.arrays import Codes, Flags, Floats, Indices, blocks
+from riskset.support.tolerances import ROUNDING
 
-_BLOCK_CELLS = 1 << 21
 _FLAT = 1.5e-8  # a curve this close to a quantile's level lies on it
 
 # Interpolation from these points in [0, 1] gives exp(−c·e^u) within 1e-12, whatever c is.
 _NODES = (chebpts1(16) + 1) / 2
 _FROM_NODES = np.linalg.inv(chebvander(2 * _NODES - 1, len(_NODES) - 1))
-
-
-def blocks(rows: int, cells_per_row: int) -> Iterator[slice]:
-    """Slices of rows small enough that a matrix of their cells is no burden."""
-    size = max(1, _BLOCK_CELLS // max(cells_per_row, 1))
-    return (slice(start, start + size) for start in range(0, rows, size))
 
 
 def decay_in_place(values: Floats) -> Floats:

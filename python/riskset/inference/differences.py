@@ -8,11 +8,11 @@ at which they reach 0.
 import numpy as np
 from scipy.special import ndtr, stdtr
 
-from riskset.arrays import Floats, Indices
 from riskset.inference.intervals import Intervals, as_cumhaz, survival_limits
 from riskset.inference.small_sample.curves import CurveCorrection, DifferenceCorrection
 from riskset.inference.small_sample.estimates import t_critical_value
 from riskset.inference.small_sample.events import FEWEST_EVENTS, EventCounts
+from riskset.support.arrays import Floats, Indices
 
 # Symmetric limits stand if neither recovered limit lies this much farther out, as they then miss
 # at most 3.8% of the time on that side and less on the other.

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from riskset.arrays import Floats
+from riskset.support.arrays import Floats
 
 Seed = int | list[int]
 

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from riskset.arrays import Codes, Flags, Floats, Indices, Sample
 from riskset.inference.draws import stable_generator
+from riskset.support.arrays import Codes, Flags, Floats, Indices, Outcomes
 
 _MOST_COPIES = 2_000_000
 
@@ -47,7 +47,7 @@ class Folds(NamedTuple):
 
     @classmethod
     def of(
-        cls, sample: Sample, units: Codes | None, count: int, seeds: Sequence[int | list[int]]
+        cls, sample: Outcomes, units: Codes | None, count: int, seeds: Sequence[int | list[int]]
     ) -> Self:
         """A split for each seed. A counted row's copies fall as they would if written out."""
         rows, weights = np.arange(len(sample)), sample.case_weights

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riskset.arrays import Covariates, Floats
 from riskset.inference.bands import band_reach, skewed_reach
 from riskset.inference.baseline import EXHAUSTED
 from riskset.inference.coefficients import critical_value
-from riskset.inference.curves import Curves, blocks, decay_in_place, first_crossing
+from riskset.inference.curves import Curves, decay_in_place, first_crossing
 from riskset.inference.small_sample.curves import CurveCorrection, CurveCorrector
 from riskset.inference.spread import Spread
+from riskset.support.arrays import Covariates, Floats, blocks
 
 TRANSFORMS = ("log-log", "log", "plain")
 

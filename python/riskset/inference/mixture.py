@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from riskset.arrays import Floats
 from riskset.inference.curves import Curves
+from riskset.support.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)

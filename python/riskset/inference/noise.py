@@ -7,29 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from riskset._core import cox
-from riskset.arrays import Codes, Flags, Floats, Indices, Sample
 from riskset.inference.baseline import Baseline, risk_sets
-
-
-def sum_by(groups: Codes | Indices | None, values: Floats, size: int = 0) -> Floats:
-    """The rows of a matrix summed by group number; None leaves each row alone."""
-    if groups is None:
-        return values
-    from scipy.sparse import csc_array
-
-    n = len(groups)
-    shape = (max(size, int(groups.max(initial=-1)) + 1), n)
-    return np.asarray(csc_array((np.ones(n), groups, np.arange(n + 1)), shape=shape) @ values)
-
-
-def by_unit(sample: Sample, scores: Floats) -> Floats:
-    """The rows' weighted (n, q) parts in a sum, as independent terms with that sum's covariance.
-
-    A row with count w stands for w subjects, so it adds w times one subject's squared part.
-    """
-    if sample.counts is not None:
-        scores = scores / np.sqrt(sample.counts)[:, None]
-    return sum_by(sample.cluster, scores)
+from riskset.support.arrays import Codes, Flags, Floats, Outcomes, sum_by
 
 
 def lone_strata(strata: Codes, units: Codes | None) -> Flags | None:
@@ -152,7 +131,7 @@ class InfluenceNoise(Noise):
 
     def _jump_errors(self, noises: Floats) -> Floats:
         by_row = noises if self.cluster is None else noises[self.cluster]
-        own = np.add.reduceat(self.own[:, None] * by_row, self.sets.knot_rows)
+        own = np.add.reduceat(self.own[:, None] * by_row, self.sets.event_time_rows)
         return own - self.compensator[:, None] * self.sets.sum_at_risk(by_row, self.exposure)
 
     def errors(self, noises: Floats) -> tuple[Floats, Floats]:
@@ -166,7 +145,7 @@ class InfluenceNoise(Noise):
 
 
 def breslow_noise(
-    sample: Sample,
+    sample: Outcomes,
     baseline: Baseline,
     likelihood: cox.Likelihood,
     risk: Floats,

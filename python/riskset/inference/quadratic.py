@@ -8,8 +8,7 @@ import pandas as pd
 from scipy.linalg.lapack import dpotrf, dtrtri
 from scipy.special import chdtrc
 
-from riskset.arrays import Floats
-from riskset.labelled import index_of, table_of
+from riskset.support.arrays import Floats
 
 
 class ChiSquare(NamedTuple):
@@ -29,7 +28,7 @@ def chi_square_table(tests: Mapping[str, ChiSquare]) -> pd.DataFrame:
     chisq = np.array([test.chisq for test in tests.values()])
     df = np.array([test.df for test in tests.values()], int)
     p = np.array([test.p for test in tests.values()])
-    return table_of({"chisq": chisq, "df": df, "p": p}, index_of(tuple(tests)))
+    return pd.DataFrame({"chisq": chisq, "df": df, "p": p}, pd.Index(list(tests)))
 
 
 def inverse_root(matrix: Floats) -> Floats:

@@ -7,14 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from riskset.arrays import Covariates, Flags, Floats, Sample
 from riskset.errors import RisksetError
 from riskset.inference.coefficients import Coefficients, Status, Statuses
 from riskset.inference.conditional import given_survival
-from riskset.inference.curves import Curves, blocks
+from riskset.inference.curves import Curves
 from riskset.inference.noise import lone_strata
 from riskset.inference.resampling import Multipliers, Resampling
 from riskset.inference.spread import Spread, require_replication
+from riskset.support.arrays import Covariates, Flags, Floats, Sample, blocks
 
 _MOST_KEPT_CELLS = 1 << 19
 _MOST_FAILED = 0.05

@@ -12,11 +12,11 @@ from typing import Any, Self, TypedDict, TypeVar
 
 import numpy as np
 
-from riskset.arguments import check_choice, check_count
-from riskset.arrays import Codes, Flags, Floats, Sample
 from riskset.errors import RisksetError
 from riskset.inference.draws import random_words, stable_generator
-from riskset.threads import one_blas_thread
+from riskset.support.arguments import check_choice, check_count
+from riskset.support.arrays import Codes, Flags, Floats, Outcomes
+from riskset.support.threads import one_blas_thread
 
 SCHEMES = ("bootstrap", "perturbation")
 
@@ -64,13 +64,8 @@ class Resampling:
         tasks: Sequence[_Task],
         label: str,
         sizes: Sequence[int] | None = None,
-        may_be_quick: bool = False,
     ) -> Iterator[_Result]:
-        """`work(task)` for each task, in order. The bar advances by each task's size.
-
-        Tasks that `may_be_quick` run on this thread for as long as each ends sooner than joblib
-        would look for its result.
-        """
+        """`work(task)` for each task, in order. The bar advances by each task's size."""
         from tqdm import tqdm
 
         sizes = sizes or [1] * len(tasks)
@@ -81,19 +76,10 @@ class Resampling:
         job = secrets.randbits(63)
         jobs = (*_jobs.get(), job)
 
-        def results() -> Iterator[_Result]:
-            done, is_quick = 0, may_be_quick
-            while is_quick and done < len(tasks):
-                began = time.perf_counter()
-                result = _run(work, tasks[done], jobs, self.n_jobs)
-                done, is_quick = done + 1, time.perf_counter() - began < _POLLING_SECONDS / 4
-                yield result
-            if rest := tasks[done:]:
-                yield from _dispatch(work, rest, jobs, self.n_jobs)
-
+        results = _dispatch(work, tasks, jobs, self.n_jobs)
         with one_blas_thread(), bar:
             try:
-                for result, size in zip(results(), sizes, strict=True):
+                for result, size in zip(results, sizes, strict=True):
                     bar.update(size)
                     yield result
             except BaseException:
@@ -182,7 +168,7 @@ def _run(
         _jobs.reset(token)
 
 
-def resampling_units(sample: Sample) -> Codes | None:
+def resampling_units(sample: Outcomes) -> Codes | None:
     """Each row's independent unit: its cluster, subject or matched set. None for rows."""
     if sample.units is not None or sample.strata is None:
         return sample.units
@@ -192,7 +178,7 @@ def resampling_units(sample: Sample) -> Codes | None:
     return np.cumsum(starts, dtype=np.int32) - 1
 
 
-def _in_matched_sets(sample: Sample) -> Flags | None:
+def _in_matched_sets(sample: Outcomes) -> Flags | None:
     """The rows in small strata, if those strata are many and hold most of the subjects."""
     sizes = np.bincount(sample.stratum_codes, sample.counts)
     is_small = sizes <= _LARGEST_MATCHED_SET
@@ -201,7 +187,7 @@ def _in_matched_sets(sample: Sample) -> Flags | None:
     return is_small[sample.stratum_codes]
 
 
-def _unit_counts(sample: Sample, units: Codes | None) -> Floats | None:
+def _unit_counts(sample: Outcomes, units: Codes | None) -> Floats | None:
     """How many independent units each one stands for, as if counted rows had been repeated.
 
     A subject with count w is w subjects. A matched set is one set, whatever its members' counts.
@@ -239,7 +225,7 @@ class Multipliers:
     """How many subjects each unit (or row) stands for."""
 
     @classmethod
-    def of(cls, sample: Sample, scheme: str, seed: int) -> Self:
+    def of(cls, sample: Outcomes, scheme: str, seed: int) -> Self:
         units = resampling_units(sample)
         counts = _unit_counts(sample, units)
         return cls(scheme=scheme, seed=seed, n_rows=len(sample), units=units, counts=counts)

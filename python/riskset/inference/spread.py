@@ -7,9 +7,9 @@ from itertools import islice
 
 import numpy as np
 
-from riskset.arrays import Covariates, Flags, Floats
 from riskset.errors import RisksetError
-from riskset.inference.curves import Curves, blocks, durations
+from riskset.inference.curves import Curves, durations
+from riskset.support.arrays import Covariates, Flags, Floats, blocks
 
 
 class Spread(ABC):

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Codes, Covariates, Floats, Indices
 from riskset.inference.coefficients import critical_value
-from riskset.inference.curves import Curves, blocks
+from riskset.inference.curves import Curves
 from riskset.inference.differences import corrected_differences, usual_differences
 from riskset.inference.intervals import Intervals, as_cumhaz, corrected, share_limits
-from riskset.inference.noise import sum_by
 from riskset.inference.small_sample.curves import CurveCorrector
 from riskset.inference.spread import Spread
+from riskset.support.arrays import Codes, Covariates, Floats, Indices, blocks, sum_by
 
 _MOST_POINTS = 512
 _MOST_KNOTS = 2048

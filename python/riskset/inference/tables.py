@@ -8,14 +8,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from riskset.arguments import (
-    check_choice,
-    check_level,
-    check_numbers,
-    check_result_size,
-    check_times,
-)
-from riskset.arrays import Covariates, Flags, Floats
 from riskset.errors import RisksetError
 from riskset.inference import intervals
 from riskset.inference.baseline import Baseline
@@ -24,7 +16,14 @@ from riskset.inference.curves import Curves
 from riskset.inference.intervals import Intervals
 from riskset.inference.small_sample.curves import CurveCorrector
 from riskset.inference.spread import Spread
-from riskset.labelled import categorical_of, index_of
+from riskset.support.arguments import (
+    check_choice,
+    check_level,
+    check_numbers,
+    check_result_size,
+    check_times,
+)
+from riskset.support.arrays import Covariates, Flags, Floats
 
 CURVE_QUANTITIES = ("survival", "rmst", "quantile")
 
@@ -73,7 +72,7 @@ def coefficient_table(
     with np.errstate(over="ignore"):
         ratios = np.exp(logs)
     values = [estimate, coefficients.se, coefficients.z, coefficients.p, lower, upper, *ratios]
-    table = pd.DataFrame(np.array(values).T, index, index_of(_COEFFICIENT_COLUMNS), copy=False)
+    table = pd.DataFrame(np.array(values).T, index, pd.Index(_COEFFICIENT_COLUMNS), copy=False)
     if coefficients.correction is not None and np.isfinite(coefficients.correction.df).any():
         table["df"] = np.where(np.isfinite(coefficients.se), coefficients.correction.df, np.nan)
     if adjust is not None:
@@ -205,5 +204,5 @@ def baseline_table(baseline: Baseline, strata_labels: tuple[str, ...]) -> pd.Dat
         rate[knots] = baseline.smoothed_hazard(stratum, baseline.times[knots])
     table = pd.DataFrame({"hazard": baseline.cumhaz[1:], "time": baseline.times, "rate": rate})
     if strata_labels:
-        table["strata"] = categorical_of(baseline.strata, strata_labels)
+        table["strata"] = pd.Categorical.from_codes(baseline.strata, pd.Index(strata_labels))
     return table

@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from riskset.arrays import Flags, Floats
 from riskset.inference.coefficients import Status
-from riskset.inference.curves import blocks
 from riskset.inference.replicates import Replicates
+from riskset.support.arrays import Flags, Floats, blocks
 
 NULL_PERMUTATIONS = 16
 FITS_PER_PERMUTATION = 25

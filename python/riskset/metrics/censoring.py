@@ -12,9 +12,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from riskset._core import cox, metrics
-from riskset.arrays import Codes, Flags, Floats, Indices, Sample, renumbered
 from riskset.metrics.quantiles import quantile_groups
 from riskset.metrics.score import Units
+from riskset.support.arrays import Codes, Flags, Floats, Indices, Outcomes, Sample, renumbered
 
 # A covariate counts as linked to censoring at this level, after Bonferroni's correction.
 _LEVEL = 0.01
@@ -27,12 +27,12 @@ _MOST_UNREPRESENTED = 0.02
 
 @dataclass(frozen=True, eq=False)
 class Censoring:
-    sample: Sample
+    sample: Outcomes
     groups: Codes | None = None
     """Numbered from 0."""
 
     @classmethod
-    def given(cls, sample: Sample, x: Floats) -> Self:
+    def given(cls, sample: Outcomes, x: Floats) -> Self:
         """Grouped by the linear predictor of a Cox model for censoring on the columns of `x`."""
         if not x.shape[1] or sample.event.all():
             return cls(sample)
@@ -46,7 +46,7 @@ class Censoring:
         return cls(sample, renumbered(groups))
 
     @classmethod
-    def detected(cls, sample: Sample, x: Floats) -> Self:
+    def detected(cls, sample: Outcomes, x: Floats) -> Self:
         """Given those columns of `x` on which the data show that censoring depends."""
         return cls.given(sample, x[:, linked_columns(sample, ~sample.event, x)])
 
@@ -83,14 +83,14 @@ class Censoring:
         return float(ends[order][is_past].min(initial=np.inf))
 
 
-def _cox_predictor(sample: Sample, outcome: Flags, x: Floats) -> Floats:
+def _cox_predictor(sample: Outcomes, outcome: Flags, x: Floats) -> Floats:
     x = np.ascontiguousarray(x - x.mean(axis=0))
     sets = cox.RiskSets(sample.time, outcome)
     return x @ cox.maximise(sets, cox.Ties.breslow, x, None, sample.weights).coef
 
 
 def linked_columns(
-    sample: Sample, outcome: Flags, x: Floats, adjusted_for: Floats | None = None
+    sample: Outcomes, outcome: Flags, x: Floats, adjusted_for: Floats | None = None
 ) -> Indices:
     """The columns of `x` that predict the hazard of `outcome`, by robust score tests."""
     if not x.any() or not outcome.any():
@@ -115,5 +115,5 @@ def linked_columns(
 def covariates_of(sample: Sample) -> Floats:
     """The design's columns, with an indicator for each stratum unless there are many."""
     if sample.strata is None or len(levels := np.unique(sample.strata)) > _MOST_GROUPS:
-        return sample.x
-    return np.column_stack([sample.x, sample.strata[:, None] == levels])
+        return sample.columns()
+    return np.column_stack([sample.columns(), sample.strata[:, None] == levels])

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from riskset import _core
-from riskset.arrays import Flags, Floats, Indices, Sample, renumbered
 from riskset.metrics.censoring import Censoring
 from riskset.metrics.score import Score
+from riskset.support.arrays import Flags, Floats, Indices, Outcomes, renumbered
 
 # A matrix product may round equal rows differently by this much, and those are still ties.
 ROUNDING = 1e-14
@@ -29,7 +29,7 @@ class Concordance:
         return f"{self.estimate:.3f} (se = {self.se:.3f})"
 
 
-def concordance(sample: Sample, risk: Floats) -> Concordance:
+def concordance(sample: Outcomes, risk: Floats) -> Concordance:
     """Harrell's index as R's `concordance` gives it for a Cox fit; NaN if no pair is comparable.
 
     `risk` is in the sample's order, and higher for those expected to fail sooner.
@@ -38,14 +38,14 @@ def concordance(sample: Sample, risk: Floats) -> Concordance:
     return Concordance(score.estimate, score.se(sample.cluster))
 
 
-def harrell(sample: Sample, risk: Floats, rounding: float = ROUNDING) -> Score:
+def harrell(sample: Outcomes, risk: Floats, rounding: float = ROUNDING) -> Score:
     if not len(risk) or np.isnan(risk).any():
         return Score.undefined(len(sample))
     return _from_counts(_pair_counts(sample, risk, np.ones(len(sample)), rounding), sample, risk)
 
 
 def uno(
-    sample: Sample,
+    sample: Outcomes,
     risk: Floats,
     until: float = np.inf,
     censoring: Censoring | None = None,
@@ -79,7 +79,7 @@ def uno(
 
 
 def antolini(
-    sample: Sample, blocks: Iterable[tuple[Floats, Floats]], risk: Floats | None = None
+    sample: Outcomes, blocks: Iterable[tuple[Floats, Floats]], risk: Floats | None = None
 ) -> Score:
     """Each pair is judged by the two survival curves at the earlier row's event time.
 
@@ -97,7 +97,7 @@ def antolini(
     return _from_counts(counts, sample, risk)
 
 
-def ordered_antolini(sample: Sample, risk: Floats, is_early: Flags) -> Score:
+def ordered_antolini(sample: Outcomes, risk: Floats, is_early: Flags) -> Score:
     """The same for curves that keep the order of `risk`, but are all 1 at the early events."""
     counts = _pair_counts(sample, risk, (~is_early).astype(float))
     counts += _pair_counts(sample, np.zeros(len(risk)), is_early.astype(float))
@@ -122,7 +122,7 @@ def pooled(parts: Iterable[tuple[Indices, Score]], n: int, equally: bool) -> Sco
 
 
 def _pair_counts(
-    sample: Sample, risk: Floats, time_weights: Floats, rounding: float = ROUNDING
+    sample: Outcomes, risk: Floats, time_weights: Floats, rounding: float = ROUNDING
 ) -> Floats:
     return _core.metrics.count_pairs(
         sample.time,
@@ -136,7 +136,7 @@ def _pair_counts(
     )
 
 
-def _from_counts(counts: Floats, sample: Sample, risk: Floats | None) -> Score:
+def _from_counts(counts: Floats, sample: Outcomes, risk: Floats | None) -> Score:
     weights = sample.case_weights
     counts *= weights
     twice_pairs, twice_excess = counts.sum(axis=1)

@@ -10,16 +10,16 @@ from dataclasses import replace
 import numpy as np
 
 from riskset import _core
-from riskset.arrays import Codes, Flags, Floats, Sample
 from riskset.metrics.censoring import Censoring
 from riskset.metrics.concordance import harrell
 from riskset.metrics.score import Score
+from riskset.support.arrays import Codes, Flags, Floats, Outcomes
 
 
 class Horizons:
     """A sample's outcomes with their censoring weights, ready to score many predictions."""
 
-    def __init__(self, sample: Sample, groups: Codes | None = None) -> None:
+    def __init__(self, sample: Outcomes, groups: Codes | None = None) -> None:
         """G is estimated within each of the `groups`."""
         self.sample = sample
         self.weights = sample.case_weights

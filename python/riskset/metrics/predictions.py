@@ -11,7 +11,6 @@ from typing import Self
 
 import numpy as np
 
-from riskset.arrays import Floats, Sample
 from riskset.errors import RisksetError
 from riskset.inference.curves import Curves
 from riskset.metrics.censoring import Censoring
@@ -19,6 +18,7 @@ from riskset.metrics.concordance import antolini, harrell, ordered_antolini, uno
 from riskset.metrics.horizon import Horizons, trapezoid_weights
 from riskset.metrics.quantiles import quantiles
 from riskset.metrics.score import Score
+from riskset.support.arrays import Floats, Outcomes
 
 SCORES = {
     "harrell": "Harrell's concordance",
@@ -33,13 +33,13 @@ def default_times(time: Floats, count: int = 100, counts: Floats | None = None) 
     return np.unique(np.linspace(time.min(), quantiles(time, 0.9, counts), count))
 
 
-def outcomes_of(sample: Sample) -> Sample:
-    return replace(sample, x=sample.x[:, :0], offset=None, strata=None)
+def outcomes_of(sample: Outcomes) -> Outcomes:
+    return replace(sample.outcomes, strata=None)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Predictions:
-    sample: Sample
+    sample: Outcomes
     """Sorted by time, in one stratum."""
     times: Floats
     survival_at: Callable[[Floats], Floats]
@@ -50,7 +50,7 @@ class Predictions:
     """The time at which such curves leave 1."""
 
     @classmethod
-    def of(cls, curves: Curves, sample: Sample, times: Floats) -> Self:
+    def of(cls, curves: Curves, sample: Outcomes, times: Floats) -> Self:
         if not np.isfinite(curves.horizon).all():
             raise RisksetError(
                 "Some rows are in a stratum with no training rows, so they have no curve. Merge "

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from riskset.arrays import Floats, Indices
+from riskset.support.arrays import Floats, Indices
 
 
 def quantiles(values: Floats, probabilities: ArrayLike, counts: Floats | None) -> Floats:

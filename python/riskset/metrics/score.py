@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
 
-from riskset.arrays import Codes, Floats, Sample
+from riskset.support.arrays import Codes, Floats, Outcomes
 
 Z = float(ndtri(0.975))
 
@@ -23,7 +23,7 @@ class Units(NamedTuple):
     """How many identical subjects each row stands for."""
 
     @classmethod
-    def of(cls, sample: Sample) -> Self:
+    def of(cls, sample: Outcomes) -> Self:
         return cls(sample.units, sample.counts)
 
     @property

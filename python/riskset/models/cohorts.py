@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from riskset.arguments import check_result_size, check_starts
 from riskset.errors import RisksetError
 from riskset.formula import ModelFrame, NewRows, as_frame
 from riskset.formula.text import find_level
 from riskset.inference.standardise import Cohorts
-from riskset.phrases import listed
+from riskset.support.arguments import check_result_size, check_starts
+from riskset.support.phrases import listed
 
 _MOST_NUMERIC_LEVELS = 10
 
@@ -76,7 +76,7 @@ def cohorts_by_level(
             "Start-stop rows may be episodes and not subjects, so they are no cohort to average "
             "over. Pass newdata= with one row for each subject."
         )
-    check_result_size(len(table), len(levels) * sample.x.shape[1])
+    check_result_size(len(table), len(levels) * sample.width)
     settings = [
         starting_at(frame.design.covariates(table.assign(**{variable: level})), start)
         for level in levels

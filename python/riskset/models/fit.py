@@ -11,8 +11,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from riskset.arguments import check_choice, check_level, check_result_size, check_times
-from riskset.arrays import Floats
 from riskset.errors import RisksetError
 from riskset.inference.coefficients import Status
 from riskset.inference.combinations import read_combinations
@@ -27,14 +25,15 @@ from riskset.inference.tables import (
     fill_rows,
     long_columns,
 )
-from riskset.labelled import table_of
 from riskset.models.cohorts import cohorts_by_level, starting_at
 from riskset.models.model import Model
-from riskset.phrases import listed
 from riskset.report.plots import coefficients as coefficient_plots
 from riskset.report.plots import curves as curve_plots
 from riskset.report.summary import CombinationTest, Commentary, Summary
-from riskset.threads import one_blas_thread
+from riskset.support.arguments import check_choice, check_level, check_result_size, check_times
+from riskset.support.arrays import Floats
+from riskset.support.phrases import listed
+from riskset.support.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -144,7 +143,7 @@ class Fit(Model):
         columns = question.columns(
             curves, spread, corrector, new.covariates, new.index, new.complete
         )
-        return explained(table_of(columns), new.complete)
+        return explained(pd.DataFrame(columns), new.complete)
 
     @one_blas_thread()
     def contrast(
@@ -180,7 +179,7 @@ class Fit(Model):
         averages = standardise(
             curves_of, fit._spread(method), fit._corrector(method), cohorts, what, points, level
         )
-        return explained(table_of(contrast_columns(cohorts.levels, points, *averages)))
+        return explained(pd.DataFrame(contrast_columns(cohorts.levels, points, *averages)))
 
     @one_blas_thread()
     def predict(
@@ -286,7 +285,7 @@ class Fit(Model):
             columns = long_columns(
                 "row", labels, "time", grid, estimate=curves.survival(grid[None])
             )
-        table = table_of(columns)
+        table = pd.DataFrame(columns)
         parts = [table[k * len(grid) : (k + 1) * len(grid)] for k in range(len(labels))]
         names = [label if isinstance(label, str) else f"Row {label}" for label in labels]
         return curve_plots.steps(parts, names, "Survival", level, band, ax)

@@ -10,8 +10,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from riskset.arguments import check_choice
-from riskset.arrays import Covariates, Floats
 from riskset.errors import RisksetError
 from riskset.formula import Design, ModelFrame, NewRows
 from riskset.inference.coefficients import Coefficients
@@ -24,12 +22,13 @@ from riskset.inference.small_sample.curves import CurveCorrector
 from riskset.inference.small_sample.tests import wald_test
 from riskset.inference.small_sample.working_model import WorkingModel
 from riskset.inference.spread import Spread
-from riskset.labelled import index_of
 from riskset.models.cohorts import starting_at
-from riskset.phrases import counted
 from riskset.report.summary import Commentary
 from riskset.storage import Saveable
-from riskset.threads import one_blas_thread
+from riskset.support.arguments import check_choice
+from riskset.support.arrays import Covariates, Floats
+from riskset.support.phrases import counted
+from riskset.support.threads import one_blas_thread
 
 _Value = TypeVar("_Value")
 
@@ -97,7 +96,7 @@ class Model(Saveable):
 
     @property
     def _index(self) -> "pd.Index[Any]":
-        return index_of(self.design.names)
+        return pd.Index(self.design.names)
 
     @property
     def _plots_intervals(self) -> bool:

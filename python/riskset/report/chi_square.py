@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from riskset.inference.quadratic import ChiSquare
-from riskset.phrases import listed
 from riskset.report.numbers import format_p
 from riskset.report.page import Table
+from riskset.support.phrases import listed
 
 MARK = "†"
 CORRECTED = f"{MARK} Corrected for few events or independent units; small_sample=False gives R's."

@@ -8,13 +8,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from riskset.arrays import Flags
 from riskset.inference.coefficients import Coefficients, Status
 from riskset.inference.quadratic import ChiSquare
-from riskset.phrases import counted, listed
 from riskset.report.chi_square import CORRECTED, MARK, chi_square_cells, chi_square_notes
 from riskset.report.numbers import format_column, format_p
 from riskset.report.page import Block, Page, Table
+from riskset.support.arrays import Flags
+from riskset.support.phrases import counted, listed
 
 _LONGEST_TABLE = 60
 _INSTEAD_OF_NUMBERS = {Status.ALIASED: "NA", Status.NOT_SELECTED: "not selected"}

@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import log_ndtr, ndtri_exp
 
-from riskset.arrays import Floats
 from riskset.errors import RisksetError
+from riskset.support.arrays import Floats
 
 Curve = Callable[[Floats], Floats]
 Law = Callable[[np.random.Generator, int], Floats]

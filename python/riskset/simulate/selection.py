@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import gamma, gammainc
 
-from riskset.arguments import check_count, check_numbers, check_real
-from riskset.arrays import Floats
+from riskset.support.arguments import check_count, check_numbers, check_real
+from riskset.support.arrays import Floats
 
 _SHAPE = 3
 

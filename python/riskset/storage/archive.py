@@ -17,11 +17,11 @@ from typing import IO, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from riskset.arguments import check_choice
 from riskset.errors import RisksetError
 from riskset.storage import format1
 from riskset.storage.layout import UnknownKeyError
 from riskset.storage.values import Encoder, decode
+from riskset.support.arguments import check_choice
 
 FORMAT = "riskset fit"
 VERSION = 2

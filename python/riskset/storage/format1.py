@@ -99,4 +99,6 @@ def convert(manifest: dict[str, Any], read_array: Callable[[int], NDArray[Any]])
             or (read_array(rows["weights"]["$array"]) % 1).any()
         )
         rows |= {"weight_type": "counts" if are_counts else "sampling", "subject": None}
+        if fitter == "survfit":  # Its rows had an empty matrix of covariates.
+            del rows["x"], rows["offset"]
     return {"model": model, "fitter": fitter, "fit": fit}

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from riskset.arrays import Sample
 from riskset.formula import Design, ModelFrame
 from riskset.formula.values import Factor, Numbers
 from riskset.inference.baseline import Baseline
@@ -14,14 +13,12 @@ from riskset.report.summary import Commentary
 from riskset.storage.layout import Codec, Entry, Layout, State, each
 from riskset.storage.pooling import PooledBaseline
 from riskset.storage.tables import INDEX
+from riskset.support.arrays import Outcomes, Sample
 
 RESAMPLING = Layout(
     Resampling, n_resamples="n_resamples", seed="seed", n_jobs="n_jobs", progress="progress"
 )
-SAMPLE = Layout(
-    Sample,
-    x="x",
-    offset="offset",
+_OUTCOME_KEYS = dict(  # noqa: C408
     stratum="strata",
     start="start",
     time="time",
@@ -33,6 +30,8 @@ SAMPLE = Layout(
     subject="subject",
     input_position="positions",
 )
+OUTCOMES = Layout(Outcomes, **_OUTCOME_KEYS)
+_SAMPLE = Layout(Sample, x="x", offset="offset", **_OUTCOME_KEYS)
 _STEPS = Layout(
     Baseline,
     time="times",
@@ -82,7 +81,7 @@ _VARIABLES = Codec(
     },
 )
 _FRAME = Layout(
-    ModelFrame, ("sample", SAMPLE), index=("index", INDEX), variables=("columns", _VARIABLES)
+    ModelFrame, ("sample", _SAMPLE), index=("index", INDEX), variables=("columns", _VARIABLES)
 )
 _CELLS = Layout(Table, labels="labels", columns="columns", corner="corner")
 _BLOCK = Codec(

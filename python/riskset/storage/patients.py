@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from riskset.arrays import Codes, Flags, Floats, Indices, Sample
+from riskset.support.arrays import Codes, Flags, Floats, Indices, Outcomes
 
 FEWEST = 5
 """No number in a fit saved without its data may rest on fewer patients than this."""
@@ -26,7 +26,7 @@ class Patients:
     size: Floats
 
     @classmethod
-    def of(cls, sample: Sample) -> Self:
+    def of(cls, sample: Outcomes) -> Self:
         who, cluster = sample.subject, sample.cluster
         if who is None and cluster is not None:
             are_small = len(sample) <= _MOST_ROWS_OF_A_PATIENT * (int(cluster.max()) + 1)

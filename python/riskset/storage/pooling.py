@@ -11,10 +11,10 @@ from typing import Self
 
 import numpy as np
 
-from riskset.arrays import Floats, Indices, Sample
 from riskset.inference.baseline import Baseline, risk_sets
 from riskset.storage.layout import State
 from riskset.storage.patients import FEWEST, Patients, extreme, rounded, span
+from riskset.support.arrays import Floats, Indices, Outcomes
 
 _MOST_RUNS = 500  # in a stratum; each then holds only a five-hundredth of the events
 _STEPS_PER_RUN = 10
@@ -51,7 +51,7 @@ class PooledBaseline(Baseline):
         )
 
 
-def withheld_strata(sample: Sample, n_strata: int) -> Indices:
+def withheld_strata(sample: Outcomes, n_strata: int) -> Indices:
     """Those with too few patients, or with events in some patients but too few."""
     patients, codes = Patients.of(sample), sample.stratum_codes
     everyone, failed = (
@@ -82,7 +82,7 @@ def _runs(
         yield np.append(shared[place], strays[nearest == place]), shared[place : place + 1]
 
 
-def _follow_up(sample: Sample, rows: Indices, patients: Patients) -> tuple[float, float]:
+def _follow_up(sample: Outcomes, rows: Indices, patients: Patients) -> tuple[float, float]:
     if sample.start is None:
         return 0.0, extreme(sample.time, rows, patients, highest=True)
 
@@ -94,7 +94,7 @@ def _follow_up(sample: Sample, rows: Indices, patients: Patients) -> tuple[float
     return limit(sample.start, sample.time, False), limit(sample.time, sample.start, True)
 
 
-def pool(baseline: Baseline, sample: Sample) -> PooledBaseline:
+def pool(baseline: Baseline, sample: Outcomes) -> PooledBaseline:
     """`baseline` has the knots of `sample`. A withheld stratum's curve is NaN throughout."""
     patients, sets, n_strata = Patients.of(sample), risk_sets(sample), len(baseline.horizons)
     knots, jumps = (sets.last - 1).astype(np.intp), baseline.jumps

@@ -7,12 +7,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from riskset.arrays import Floats, Sample
 from riskset.errors import RisksetError
 from riskset.formula import ModelFrame
-from riskset.phrases import listed
 from riskset.storage.patients import FEWEST, Patients, shared_means
 from riskset.storage.pooling import withheld_strata
+from riskset.support.arrays import Floats, Outcomes, Sample
+from riskset.support.phrases import listed
 
 # Files hold this note, and it is how a loaded fit is known to be pooled, so it cannot be reworded.
 _POOLED = "Saved without data: curves are approximate, being pooled over five or more events."
@@ -43,7 +43,7 @@ def require_many(n_patients: float, levels: dict[str, Sequence[str]]) -> None:
             )
 
 
-def pooling_notes(sample: Sample, labels: Sequence[str]) -> list[str]:
+def pooling_notes(sample: Outcomes, labels: Sequence[str]) -> list[str]:
     names = [labels[k] if labels else "this fit" for k in withheld_strata(sample, len(labels))]
     withheld = f"No curve is kept for {listed(names)}: fewer than five patients had events."
     return [_POOLED, withheld] if names else [_POOLED]
@@ -75,7 +75,7 @@ def without_patients(fit: Any, pool_parts: Callable[[Any, Sample, Floats], dict[
     """A regression fit in which nothing belongs to fewer than five patients.
 
     `pool_parts(fit, sample, shift)` gives the model's own fields that must change. The design's
-    centre may have moved, which has added `shift` to each row of `sample.x`.
+    centre may have moved, which has added `shift` to each row of the design matrix.
     """
     frame, design = fit.frame, fit.design
     if frame is None:
@@ -85,12 +85,14 @@ def without_patients(fit: Any, pool_parts: Callable[[Any, Sample, Floats], dict[
     levels = {key: labels for key, labels in design.learned.items() if "levels of " in key}
     require_many(patients.count(), levels)
     _require_shared_constants(frame, patients)
-    centre = shared_means(sample.x + design.centre, design.centre, np.arange(len(sample)), patients)
+    centre = shared_means(
+        sample.columns() + design.centre, design.centre, np.arange(len(sample)), patients
+    )
     centre[design.centre == 0] = 0  # Indicators are not centred.
     shift = design.centre - centre
     notes = (*design.notes, *pooling_notes(sample, design.strata_labels))
     return replace(
         fit._without_rows(),
         design=replace(design, centre=centre, notes=notes),
-        **pool_parts(fit, replace(sample, x=sample.x + shift), shift),
+        **pool_parts(fit, replace(sample, x=sample.columns() + shift), shift),
     )

@@ -13,14 +13,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.special import gammainccinv, gammaincinv, ndtr
 
-from riskset.arrays import Codes, Covariates, Flags, Floats, pick_columns
 from riskset.inference.at_risk import AtRisk
 from riskset.inference.baseline import EXHAUSTED, Baseline, risk_sets
-from riskset.inference.curves import blocks, relative_risk
+from riskset.inference.curves import relative_risk
 from riskset.inference.small_sample.estimates import needs_correction, t_critical_value
 from riskset.inference.small_sample.events import FEWEST_EVENTS, EventCounts
 from riskset.inference.small_sample.leverage import Shortfall
 from riskset.inference.small_sample.working_model import WorkingModel
+from riskset.support.arrays import Codes, Covariates, Flags, Floats, blocks
 
 # From this many events on, log-log limits miss a Poisson mean at most 6% of the time.
 _FEWEST_EVENTS = 5
@@ -247,14 +247,14 @@ class CurveCorrector:
         return origins if rows.survived is None else np.maximum(origins, rows.survived)
 
     def _risk(self, rows: Covariates) -> Floats:
-        log_risk = rows.x @ self.model.coef + (0 if rows.offset is None else rows.offset)
+        log_risk = rows.linear_predictor(self.model.coef)
         return relative_risk(log_risk - self._typical_log_risk)
 
     def of_subjects(
         self, rows: Covariates, times: Floats, owners: Codes | slice = slice(None)
     ) -> CurveCorrection:
         """With `owners`, each row of `times` belongs to the subject that they name."""
-        x, strata = pick_columns(rows.x, self.model.columns), rows.stratum_codes
+        x, strata = rows.columns(self.model.columns), rows.stratum_codes
         shortfall = self.model.shortfall(x, self.is_sandwich, strata[:, None], np.ones((len(x), 1)))
         rows, shortfall = (
             rows.take(owners),
@@ -280,7 +280,7 @@ class CurveCorrector:
             baselines.append(
                 [share**power @ part for power, part in zip((1, 2, 3, 2), parts, strict=True)]
             )
-            means.append(mass @ pick_columns(rows.x, self.model.columns) / mass.sum())
+            means.append(mass @ rows.columns(self.model.columns) / mass.sum())
             risks.append(mass.sum() / weights.sum())
             strata.append(present)
             shares.append(share)

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
 
-from riskset.arrays import Flags, Floats, Indices
 from riskset.inference.small_sample.events import LARGEST_SIZE, EventCounts
 from riskset.inference.small_sample.leverage import Shortfall
 from riskset.inference.small_sample.working_model import WorkingModel
+from riskset.support.arrays import Flags, Floats, Indices
 
 
 def needs_correction(

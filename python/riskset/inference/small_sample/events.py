@@ -24,7 +24,7 @@ from scipy.special import (
     ndtri,
 )
 
-from riskset.arrays import Flags, Floats
+from riskset.support.arrays import Flags, Floats
 
 LARGEST_SIZE = 0.06
 """The usual 5% test stands, with R's numbers, if it would reject no more true nulls than this."""

@@ -13,10 +13,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import ndtri, stdtr
 
-from riskset.arrays import Codes, Floats, Indices, Sample
-from riskset.inference.curves import blocks
-from riskset.inference.noise import sum_by
 from riskset.inference.quadratic import inverse_root
+from riskset.support.arrays import Codes, Floats, Indices, Outcomes, blocks, sum_by
 
 # A unit with less leverage than this holds under 1/500 of any variance, and needs no correction.
 _NEGLIGIBLE = 0.002
@@ -77,7 +75,7 @@ class UnitLeverage:
     stratum_events: Floats
 
     @classmethod
-    def of(cls, sample: Sample, x: Floats, expected: Floats, residuals: Floats) -> Self:
+    def of(cls, sample: Outcomes, x: Floats, expected: Floats, residuals: Floats) -> Self:
         """`expected` holds each row's W, and `residuals` its weighted martingale residual."""
         strata = sample.stratum_codes
         totals = np.maximum(np.bincount(strata, expected), 1e-200)

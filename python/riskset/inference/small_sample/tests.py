@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, chdtri, fdtrc
 
-from riskset.arrays import Floats
 from riskset.inference.quadratic import ChiSquare, generalised_inverse, inverse_root, quadratic_form
 from riskset.inference.small_sample.estimates import needs_correction
 from riskset.inference.small_sample.events import (
@@ -20,6 +19,7 @@ from riskset.inference.small_sample.events import (
 )
 from riskset.inference.small_sample.leverage import Shortfall
 from riskset.inference.small_sample.working_model import WorkingModel
+from riskset.support.arrays import Floats
 
 # A score is normal enough if each event holds less than this share of its variance.
 _AMPLE_SHARE = 0.01

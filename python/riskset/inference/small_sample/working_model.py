@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from riskset._core import cox
-from riskset.arrays import Codes, Floats, Indices, Sample, pick_columns
 from riskset.inference.baseline import risk_sets
-from riskset.inference.curves import blocks
-from riskset.inference.noise import by_unit, sum_by
 from riskset.inference.quadratic import generalised_inverse
 from riskset.inference.small_sample.events import EventCounts
 from riskset.inference.small_sample.leverage import Shortfall, UnitLeverage
+from riskset.support.arrays import Codes, Covariates, Floats, Indices, Outcomes, blocks, sum_by
 
 # No estimate needs a correction if each event holds less than this share of its variance.
 _AMPLE_SHARE = 1 / 12
@@ -25,7 +24,8 @@ class WorkingModel:
     Contrasts are (F, k) matrices of multipliers for the coefficients of `columns`.
     """
 
-    sample: Sample
+    sample: Outcomes
+    covariates: Covariates
     columns: Indices
     """Those of the design that have a finite coefficient."""
     coef: Floats
@@ -38,14 +38,18 @@ class WorkingModel:
     counts_overfitting: bool = True
     """False for a model whose own variance allows for the number of its coefficients."""
 
+    @classmethod
+    def without_covariates(cls, sample: Outcomes) -> Self:
+        rows = Covariates(strata=sample.stratum_codes)
+        return cls(sample=sample, covariates=rows, columns=np.arange(0), coef=np.zeros(0))
+
     @cached_property
     def x(self) -> Floats:
-        return pick_columns(self.sample.x, self.columns)
+        return self.covariates.columns(self.columns)
 
     @cached_property
     def log_risk(self) -> Floats:
-        sample = self.sample
-        return sample.x @ self.coef + (0 if sample.offset is None else sample.offset)
+        return self.covariates.linear_predictor(self.coef)
 
     @cached_property
     def likelihood(self) -> cox.Likelihood:
@@ -98,7 +102,7 @@ class WorkingModel:
         strata, expected = self.sample.stratum_codes, self.expected[:, None]
         centred = z - (sum_by(strata, z * expected) / (sum_by(strata, expected) + 1e-300))[strata]
         step = generalised_inverse(centred.T @ (centred * expected)) @ score
-        return by_unit(self.sample, centred * expected * (centred @ step)[:, None])
+        return self.sample.by_unit(centred * expected * (centred @ step)[:, None])
 
     def least_dispersion(self, z: Floats) -> Floats:
         """For each column of z, a factor from its score's information to at most its variance.
@@ -127,7 +131,7 @@ class WorkingModel:
         sample, sets = self.sample, risk_sets(self.sample)
         events = sets.sum_of_events(sample.weights)
         at_risk = sets.weight_at_risk(sample.weights)
-        bounds = sets.knot_rows.searchsorted(sample.stratum_bounds()).astype(np.int32)
+        bounds = sets.event_time_rows.searchsorted(sample.stratum_bounds()).astype(np.int32)
         cumhaz = cox.accumulate_steps((events / at_risk)[:, None], bounds)[1:, 0]
         mean = min(float(events @ cumhaz / events.sum()), 1)
         count = events.sum() / self.typical_weight

@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 
 from riskset._core import cox
-from riskset.arrays import Flags, Floats, Indices, Sample, pick_columns
 from riskset.inference.baseline import Baseline, risk_sets
 from riskset.inference.coefficients import Status, Statuses
 from riskset.inference.quadratic import generalised_inverse
@@ -15,6 +14,7 @@ from riskset.inference.replicates import Replicates
 from riskset.inference.resampling import Multipliers, Resampling
 from riskset.inference.small_sample.working_model import WorkingModel
 from riskset.models.cox.hazards import TIES, ProportionalHazards, drift, offset_center
+from riskset.support.arrays import Flags, Floats, Indices, Sample
 
 
 def _refit(
@@ -29,7 +29,7 @@ def _refit(
     coef[:, columns], status[:, columns], converged = cox.refit(
         risk_sets(sample),
         TIES[hazards.ties],
-        pick_columns(sample.x, columns),
+        sample.columns(columns),
         sample.offset,
         multipliers * sample.case_weights,
         start[columns],
@@ -54,7 +54,7 @@ class CoxEstimate:
     def of(cls, sample: Sample, ties: str, n_strata: int = 1) -> Self:
         center = offset_center(sample)
         offset = None if sample.offset is None else sample.offset - center
-        fit = cox.maximise(risk_sets(sample), TIES[ties], sample.x, offset, sample.weights)
+        fit = cox.maximise(risk_sets(sample), TIES[ties], sample.columns(), offset, sample.weights)
         status, information = fit.status, fit.information
         if np.count_nonzero(status):
             kept = status != Status.ALIASED
@@ -104,5 +104,5 @@ class CoxEstimate:
         # A refit must run up to an infinite coefficient again in order to find it infinite.
         start = np.where(self.status == Status.INFINITE, 0, self.hazards.coef)
         refit = partial(_refit, sample, self.columns, self.hazards, start)
-        n, p = sample.x.shape
+        n, p = len(sample), sample.width
         return Replicates.run(refit, multipliers, resampling, n * (50 + p * (5 + p / 6)) * 1e-9)

@@ -8,10 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from riskset.arguments import check_choice
-from riskset.arrays import Covariates, Floats
 from riskset.errors import RisksetError, warn
-from riskset.formula import ModelFrame, RowOptions, model_frame
+from riskset.formula import ModelFrame, NaAction, RowOptions, Takes, model_frame
 from riskset.inference.coefficients import Coefficients, warn_of_infinite
 from riskset.inference.curves import Curves
 from riskset.inference.quadratic import ChiSquare
@@ -20,7 +18,6 @@ from riskset.inference.resampling import Multipliers, Resampling
 from riskset.inference.small_sample.working_model import WorkingModel
 from riskset.inference.spread import Spread
 from riskset.inference.tables import baseline_table
-from riskset.labelled import categorical_of, table_of
 from riskset.metrics.concordance import Concordance, concordance
 from riskset.models.cox import nested, residuals
 from riskset.models.cox.estimate import CoxEstimate
@@ -31,12 +28,20 @@ from riskset.models.fit import Fit
 from riskset.report.chi_square import chi_square_cells, chi_square_notes
 from riskset.report.plots import curves as curve_plots
 from riskset.report.summary import Commentary
-from riskset.threads import one_blas_thread
+from riskset.support.arguments import check_choice
+from riskset.support.arrays import Covariates, Floats, WeightType
+from riskset.support.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_COEFFICIENTS = 5000
+
+_TAKES = Takes(
+    "coxph",
+    {"start", "strata", "cluster", "offset"},
+    most_coefficients=5000,
+    remedy="Use adaptive_coxnet or coxnet, or strata() for a factor.",
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -98,8 +103,10 @@ class CoxFit(Fit):
         jumps = replace(hazards, offset_center=float(origin)).likelihood(sample).hazard()
         steps = hazards.baseline.locate(strata, time[:, None])[:, 0]
         hazard = hazards.baseline.accumulate(jumps)[steps]
-        by_stratum = {"strata": categorical_of(strata, labels)} if labels else {}
-        return table_of({"hazard": hazard, "time": time} | by_stratum)
+        by_stratum = (
+            {"strata": pd.Categorical.from_codes(strata, pd.Index(labels))} if labels else {}
+        )
+        return pd.DataFrame({"hazard": hazard, "time": time} | by_stratum)
 
     def plot_baseline(self, ax: Axes | None = None, *, cumulative: bool = False) -> Axes:
         """The smoothed or the cumulative baseline hazard, at the design's centre."""
@@ -234,11 +241,11 @@ def coxph(
     data: Any,
     *,
     weights: Any = None,
-    weight_type: str | None = None,
+    weight_type: WeightType | None = None,
     subset: Any = None,
     cluster: Any = None,
     id: Any = None,
-    na_action: str = "omit",
+    na_action: NaAction = "omit",
     small_sample: bool = True,
     ties: str = "efron",
     robust: bool | None = None,
@@ -264,22 +271,8 @@ def coxph(
     if weight_type is None and robust:
         weight_type = "sampling"
     check_choice("small_sample", small_sample, (True, False))
-    options = RowOptions(
-        weights=weights,
-        weight_type=weight_type,
-        subset=subset,
-        cluster=cluster,
-        id=id,
-        na_action=na_action,
-    )
-    frame = model_frame(
-        formula,
-        data,
-        options,
-        fitter="coxph",
-        most_coefficients=_MOST_COEFFICIENTS,
-        remedy="Use adaptive_coxnet or coxnet, or strata() for a factor.",
-    )
+    options = RowOptions(weights, weight_type, subset, cluster, id, na_action)
+    frame = model_frame(formula, data, options, _TAKES)
     sample, names = frame.sample, frame.design.names
     if sample.cluster is not None and robust is False:
         raise RisksetError("cluster() asks for the robust variance; drop it or robust=False.")

@@ -7,17 +7,17 @@ from typing import Any, Self
 import numpy as np
 
 from riskset._core import cox
-from riskset.arrays import Covariates, Flags, Floats, Indices, Sample, pick_columns
 from riskset.inference.asymptotic import AsymptoticSpread
 from riskset.inference.baseline import Baseline, risk_sets
 from riskset.inference.coefficients import Status, Statuses
 from riskset.inference.curves import ScaledCurves, relative_risk
-from riskset.inference.noise import breslow_noise, by_unit
+from riskset.inference.noise import breslow_noise
 from riskset.inference.quadratic import generalised_inverse
 from riskset.inference.replicates import Replicates, ResampledSpread
 from riskset.inference.resampling import Resampling
 from riskset.inference.small_sample.working_model import WorkingModel
 from riskset.inference.spread import LimitSpread, Spread
+from riskset.support.arrays import Covariates, Flags, Floats, Indices, Sample
 
 TIES = cox.Ties.__members__
 
@@ -29,13 +29,7 @@ def offset_center(sample: Sample) -> float:
 
 def _log_risk(rows: Covariates, coef: Floats, center: float) -> Floats:
     """(m,) for one vector of coefficients, or (b, m) for b of them."""
-    if coef.shape[-1] > 50 and 8 * np.count_nonzero(coef) < coef.size:
-        used = np.flatnonzero(np.atleast_2d(coef).any(axis=0))
-        values = coef[..., used] @ rows.x[:, used].T
-    else:
-        values = coef @ rows.x.T
-    values += -center if rows.offset is None else rows.offset - center
-    return values
+    return rows.linear_predictor(coef) - center
 
 
 def drift(sample: Sample, coef: Floats, center: float) -> float:
@@ -79,16 +73,21 @@ class ProportionalHazards:
         risk = relative_risk(_log_risk(rows, self.coef, self.offset_center), lowest)
         return ScaledCurves(self.baseline, risk, rows.strata)
 
-    def likelihood(self, sample: Sample, knot_weights: Floats | None = None) -> cox.Likelihood:
+    def likelihood(self, sample: Sample, time_weights: Floats | None = None) -> cox.Likelihood:
         """The partial likelihood here, for its value, derivatives and residuals."""
         eta = _log_risk(sample, self.coef, self.offset_center)
-        return cox.Likelihood(risk_sets(sample), TIES[self.ties], eta, sample.weights, knot_weights)
+        return cox.Likelihood(risk_sets(sample), TIES[self.ties], eta, sample.weights, time_weights)
 
     def working_model(self, sample: Sample, status: Statuses, **known: Any) -> WorkingModel:
         """This model, in which the coefficients with the status `ESTIMATED` vary."""
         columns = np.flatnonzero(status == Status.ESTIMATED)
         return WorkingModel(
-            sample=sample, columns=columns, coef=self.coef, ties=TIES[self.ties], **known
+            sample=sample,
+            covariates=sample,
+            columns=columns,
+            coef=self.coef,
+            ties=TIES[self.ties],
+            **known,
         )
 
     def asymptotic_spread(
@@ -105,22 +104,22 @@ class ProportionalHazards:
         return AsymptoticSpread(
             curves=self.curves,
             noise=noise,
-            jump_slopes=likelihood.hazard_slopes(pick_columns(sample.x, columns)),
-            risk_gradient=lambda rows: pick_columns(rows.x, columns),
+            jump_slopes=likelihood.hazard_slopes(sample.columns(columns)),
+            risk_gradient=lambda rows: rows.columns(columns),
             resampling=resampling,
         )
 
     def influence(self, sample: Sample, columns: Indices, inverse_information: Floats) -> Floats:
         """Each cluster's (or row's) first-order effect on the coefficients of `columns`."""
-        scores = self.likelihood(sample).score_residuals(pick_columns(sample.x, columns))
-        return by_unit(sample, scores) @ inverse_information
+        scores = self.likelihood(sample).score_residuals(sample.columns(columns))
+        return sample.by_unit(scores) @ inverse_information
 
     def information_spread(
         self, sample: Sample, status: Statuses, resampling: Resampling, robust: bool
     ) -> AsymptoticSpread:
         """As for maximum partial likelihood estimates."""
         columns = np.flatnonzero(status != Status.ALIASED)
-        information = self.likelihood(sample).information(pick_columns(sample.x, columns))
+        information = self.likelihood(sample).information(sample.columns(columns))
         uncertainty = generalised_inverse(information)
         if robust:
             uncertainty = self.influence(sample, columns, uncertainty)
@@ -136,7 +135,7 @@ class ProportionalHazards:
         if not len(columns):
             return spread
         # Sandwiches and resamples miss this; the information alone shows it, by vanishing.
-        x = pick_columns(sample.x, columns)
+        x = sample.columns(columns)
         floor = 1e-10 * np.diag(x.var(axis=0)) * (sample.case_weights @ sample.event)
         covariance = np.linalg.inv(self.likelihood(sample).information(x) + floor)
         covariance *= np.mean(sample.case_weights)

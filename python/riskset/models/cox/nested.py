@@ -9,12 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import null_space
 
-from riskset.arrays import Floats
 from riskset.errors import RisksetError
 from riskset.formula import ModelFrame
 from riskset.formula.syntax import parse
 from riskset.inference.coefficients import Status
-from riskset.inference.noise import sum_by
 from riskset.inference.quadratic import (
     ChiSquare,
     chi_square_table,
@@ -23,6 +21,7 @@ from riskset.inference.quadratic import (
 )
 from riskset.inference.small_sample.tests import likelihood_ratio_test, wald_test
 from riskset.models.cox.estimate import CoxEstimate
+from riskset.support.arrays import Floats, sum_by
 
 
 class Candidate(NamedTuple):
@@ -70,7 +69,7 @@ def by_term(whole: Candidate) -> pd.DataFrame:
     for span in frame.design.terms.values():
         part = whole
         if span.stop < len(whole.estimate.status):
-            sample = replace(frame.sample, x=np.ascontiguousarray(frame.sample.x[:, : span.stop]))
+            sample = replace(frame.sample, x=frame.sample.columns(np.arange(span.stop)))
             estimate = CoxEstimate.of(sample, whole.estimate.hazards.ties)
             part = whole._replace(frame=replace(frame, sample=sample), estimate=estimate)
         count = len(part.estimate.columns)
@@ -103,9 +102,9 @@ def _compare(small: Candidate, large: Candidate) -> ChiSquare:
         0 * sample.time if s.offset is None else s.offset for s in (small.frame.sample, sample)
     ]
     inner = np.column_stack(
-        [small.frame.sample.x[:, small.estimate.columns], offsets[0] - offsets[1]]
+        [small.frame.sample.columns(small.estimate.columns), offsets[0] - offsets[1]]
     )
-    outer = sample.x[:, estimate.columns]
+    outer = sample.columns(estimate.columns).copy()
     for matrix in (inner, outer):
         matrix -= (sum_by(strata, matrix) / np.maximum(np.bincount(strata), 1)[:, None])[strata]
     mapping = generalised_inverse(outer.T @ outer) @ (outer.T @ inner)

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from riskset.arrays import Floats, Sample
 from riskset.inference.coefficients import Status
-from riskset.inference.noise import by_unit
 from riskset.inference.quadratic import ChiSquare, quadratic_form
 from riskset.inference.small_sample.tests import ScoreParts, likelihood_ratio_test, score_test
 from riskset.inference.small_sample.working_model import WorkingModel
 from riskset.models.cox.estimate import CoxEstimate
 from riskset.models.cox.hazards import TIES
+from riskset.support.arrays import Floats, Sample
 
 RATIO, WALD, SCORE, ROBUST = (
     "Likelihood ratio test",
@@ -26,6 +25,7 @@ def overall_tests(
     df, n_infinite = len(estimate.columns), np.count_nonzero(estimate.status == Status.INFINITE)
     null = WorkingModel(
         sample=sample,
+        covariates=sample,
         columns=estimate.columns,
         coef=0 * estimate.hazards.coef,
         ties=TIES[estimate.hazards.ties],
@@ -50,7 +50,7 @@ def overall_tests(
     }
     if robust:
         scores = null.likelihood.score_residuals(null.x)
-        units = by_unit(sample, scores)
+        units = sample.by_unit(scores)
         tests[ROBUST] = ChiSquare(quadratic_form(scores.sum(axis=0), units.T @ units), df)
         if small_sample:
             tests[ROBUST] = corrected(tests[ROBUST], (np.eye(df), units))

@@ -10,14 +10,11 @@ import numpy as np
 import pandas as pd
 
 from riskset._core import design as kernels
-from riskset.arguments import check_choice
-from riskset.arrays import Floats, Sample
 from riskset.errors import RisksetError
 from riskset.formula import Design, ModelFrame
 from riskset.formula.bases import spline_basis
 from riskset.inference.baseline import risk_sets
 from riskset.inference.coefficients import Status
-from riskset.inference.noise import by_unit
 from riskset.inference.quadratic import (
     ChiSquare,
     chi_square_table,
@@ -30,6 +27,8 @@ from riskset.models.cox.residuals import model_covariance, schoenfeld_residuals
 from riskset.report.chi_square import chi_square_cells, chi_square_notes
 from riskset.report.page import Block, Page
 from riskset.report.plots import coefficients as plots
+from riskset.support.arguments import check_choice
+from riskset.support.arrays import Floats, Outcomes, Sample
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,17 +40,19 @@ def _transformed(sample: Sample, transform: str, times: Floats) -> Floats:
         raise RisksetError('transform="log" needs positive event times. Use "km" or "rank".')
     if transform in ("identity", "log"):
         return np.log(times) if transform == "log" else times
-    pooled = sample
+    pooled: Outcomes = sample
     if sample.strata is not None:
-        pooled = replace(sample, x=sample.x[:, :0], strata=None).take(
-            kernels.ascending(sample.time)[0]
-        )
+        pooled = replace(sample.outcomes, strata=None).take(kernels.ascending(sample.time)[0])
     if transform == "rank":
         return (pooled.time.searchsorted(times) + pooled.time.searchsorted(times, "right") + 1) / 2
     sets = risk_sets(pooled)
     staying = 1 - sets.sum_of_events(None) / sets.weight_at_risk(None)
     before: Floats = 1 - np.concatenate([[1], staying[:-1].cumprod()])
-    return before if pooled is sample else before[pooled.time[sets.knot_rows].searchsorted(times)]
+    return (
+        before
+        if pooled is sample
+        else before[pooled.time[sets.event_time_rows].searchsorted(times)]
+    )
 
 
 class _DriftScores:
@@ -69,7 +70,7 @@ class _DriftScores:
         self.units, self.covariance = None, self.information
         if robust:
             plain = self.model.likelihood.score_residuals(x)
-            self.units = by_unit(sample, once.score_residuals(x) - plain @ self.fitted)
+            self.units = sample.by_unit(once.score_residuals(x) - plain @ self.fitted)
             self.covariance = self.units.T @ self.units
 
     @cached_property

@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 
 from riskset._core import cox
-from riskset.arguments import check_choice
-from riskset.arrays import Flags, Floats, Sample
 from riskset.formula import ModelFrame
 from riskset.inference.baseline import risk_sets
-from riskset.labelled import index_of
 from riskset.models.cox.estimate import CoxEstimate
+from riskset.support.arguments import check_choice
+from riskset.support.arrays import Flags, Floats, Sample
 
 _TYPES = (
     "martingale",
@@ -34,8 +33,8 @@ def deviance_residuals(event: Flags, martingale: Floats) -> Floats:
 def schoenfeld_residuals(sample: Sample, likelihood: cox.Likelihood) -> Floats:
     """A row for each event: its covariates less their mean over its risk set."""
     knots = risk_sets(sample).last[sample.event] - 1
-    residuals = sample.x.compress(sample.event, axis=0)
-    residuals -= likelihood.event_means(sample.x).take(knots, axis=0)
+    residuals = sample.columns().compress(sample.event, axis=0)
+    residuals -= likelihood.event_means(sample.columns()).take(knots, axis=0)
     return residuals
 
 
@@ -60,7 +59,7 @@ def table(frame: ModelFrame, estimate: CoxEstimate, kind: str, weighted: bool | 
         if kind == "scaledsch":
             values = values @ model_covariance(estimate) * len(values) + coef
         return pd.DataFrame(
-            values, pd.Index(sample.time[sample.event], name="time"), index_of(names), copy=False
+            values, pd.Index(sample.time[sample.event], name="time"), pd.Index(names), copy=False
         )
     if kind in ("martingale", "deviance", "partial"):
         values = likelihood.gradient() / weights
@@ -73,10 +72,12 @@ def table(frame: ModelFrame, estimate: CoxEstimate, kind: str, weighted: bool | 
                 sample.in_input_order(values), frame.index.view(), name=kind, copy=False
             )
         names = tuple(frame.design.terms)
-        parts = [sample.x[:, span] @ coef[span] for span in frame.design.terms.values()]
+        parts = [
+            sample.columns(np.array(span)) @ coef[span] for span in frame.design.terms.values()
+        ]
         values = (values + np.reshape(parts, (len(names), len(sample)))).T
     else:
-        values = likelihood.score_residuals(sample.x)
+        values = likelihood.score_residuals(sample.columns())
         if not weighted and sample.weights is not None:
             values /= weights[:, None]
         if kind != "score":
@@ -86,5 +87,5 @@ def table(frame: ModelFrame, estimate: CoxEstimate, kind: str, weighted: bool | 
                 covariance = covariance / np.where(scale > 0, scale, np.nan)
             values = values @ covariance
     return pd.DataFrame(
-        sample.in_input_order(values), frame.index.view(), index_of(names), copy=False
+        sample.in_input_order(values), frame.index.view(), pd.Index(names), copy=False
     )

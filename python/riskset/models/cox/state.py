@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Floats, Sample
 from riskset.models.cox.estimate import CoxEstimate
 from riskset.models.cox.fit import CoxFit
 from riskset.models.cox.hazards import ProportionalHazards
@@ -13,6 +12,7 @@ from riskset.storage import privacy
 from riskset.storage.layout import Layout
 from riskset.storage.parts import BASELINE, RegressionLayout
 from riskset.storage.pooling import pool
+from riskset.support.arrays import Floats, Sample
 
 HAZARDS = Layout(
     ProportionalHazards,

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from riskset.arrays import Covariates, Flags, Floats, Sample
 from riskset.inference.baseline import Baseline
 from riskset.inference.curves import Curves, ScaledCurves
 from riskset.inference.folds import assign_folds
@@ -22,6 +21,7 @@ from riskset.models.extended_hazard.baseline import scaled_curves, step_baseline
 from riskset.models.extended_hazard.estimate import Search
 from riskset.models.penalized.path import solutions
 from riskset.models.penalized.problem import Problem
+from riskset.support.arrays import Covariates, Flags, Floats, Sample
 
 FOLDS = 5
 _MOST_SCORED_ROWS = 20_000
@@ -53,7 +53,7 @@ class Member:
 
 def _linear(model: str, sample: Sample, z: NDArray[Any]) -> Network:
     """An AFT model for "aft", and else a Cox model with a light ridge."""
-    sample = replace(sample, x=z.astype(np.float64))
+    sample = sample.with_covariates(z.astype(np.float64))
     if model == "aft" and 2 * z.shape[1] < sample.event.sum():
         cox = CoxEstimate.of(sample, "efron")
         search = Search.of(sample, cox, None)
@@ -78,13 +78,13 @@ class Ensemble:
         return [part for part in [*parts, (self.linear, 1 - self.share)] if part[1] > 0]
 
     def curves(self, rows: Covariates) -> Curves:
-        z, parts = self.scaling(rows.x), self._parts()
+        z, parts = self.scaling(rows.columns()), self._parts()
         curves = [member.curves(z) for member, _ in parts]
         return curves[0] if len(parts) == 1 else MixedCurves(curves, [share for _, share in parts])
 
     def effects(self, rows: Covariates) -> Floats:
         """(2, m): the members' mean h1 and h2."""
-        z = self.scaling(rows.x)
+        z = self.scaling(rows.columns())
         return np.asarray(
             np.sum([share * member.effects(z) for member, share in self._parts()], axis=0)
         )
@@ -171,8 +171,10 @@ def train_ensemble(
     recipe: Recipe, sample: Sample, resampling: Resampling, multipliers: Floats | None = None
 ) -> Trained:
     """`multipliers` are a resample's positive weights."""
-    scaling = Scaling.of(sample.x, _weighted(sample, multipliers).case_weights, recipe.log_skewed)
-    z, sample = scaling(sample.x).astype(np.float32), replace(sample, x=sample.x[:, :0])
+    scaling = Scaling.of(
+        sample.columns(), _weighted(sample, multipliers).case_weights, recipe.log_skewed
+    )
+    z, sample = scaling(sample.columns()).astype(np.float32), sample.with_covariates(None)
     weighted, seed, times = (
         _weighted(sample, multipliers),
         resampling.seed,

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from riskset.arrays import Floats
 from riskset.formula import ModelFrame
 from riskset.inference.draws import stable_generator
 from riskset.metrics.concordance import harrell
@@ -11,6 +10,7 @@ from riskset.metrics.horizon import Horizons
 from riskset.metrics.predictions import default_times
 from riskset.models.cohorts import cohorts_by_level, variable_column
 from riskset.models.deep.ensemble import Ensemble, Validation, scored_rows
+from riskset.support.arrays import Floats
 
 _MOST_AVERAGED = 500
 _FEWEST_FOR_A_LINE = 6
@@ -41,8 +41,8 @@ def importance(ensemble: Ensemble, frame: ModelFrame, seed: int) -> "pd.Series[f
 
     def brier(rows: pd.DataFrame) -> float:
         new = frame.design.covariates(rows)
-        x = sample.x[scored]
-        x[new.complete] = new.covariates.x
+        x = sample.columns()[scored]
+        x[new.complete] = new.covariates.columns()
         z = ensemble.scaling(x)
         survival = (1 - ensemble.share) * ensemble.linear.curves(z).survival(times[None], True)
         for member, fold in zip(ensemble.networks, folds, strict=False):

@@ -11,10 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from riskset.arguments import check_choice, check_times
-from riskset.arrays import Covariates, Floats, Sample
 from riskset.errors import RisksetError, require
-from riskset.formula import ModelFrame, RowOptions, model_frame
+from riskset.formula import ModelFrame, NaAction, RowOptions, Takes, model_frame
 from riskset.inference.curves import Curves
 from riskset.inference.replicates import ResampledSpread, require_few_failures
 from riskset.inference.resampling import Multipliers, Resampling
@@ -25,11 +23,13 @@ from riskset.models.deep.ensemble import FOLDS, Ensemble, Recipe, train_ensemble
 from riskset.models.deep.settings import NetworkSettings, candidates
 from riskset.models.extended_hazard.baseline import require_log_times
 from riskset.models.fit import Fit
-from riskset.phrases import counted
 from riskset.report.numbers import decimal_cells
 from riskset.report.page import Table, TablePage
 from riskset.report.plots import scores as plots
-from riskset.threads import one_blas_thread
+from riskset.support.arguments import check_choice, check_times
+from riskset.support.arrays import Covariates, Floats, Sample, WeightType
+from riskset.support.phrases import counted
+from riskset.support.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -55,6 +55,9 @@ def _retrain(
         return None
     resampling = Resampling(seed=seed, n_jobs=1, progress=False)
     return train_ensemble(recipe, resample, resampling, weights[weights > 0]).ensemble
+
+
+_TAKES = Takes("deepeh", {"cluster"}, copies=2)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -169,7 +172,7 @@ class NetworkFit(Fit):
 
     def _make_working_model(self, method: str) -> WorkingModel:
         sample = self._rows("A correction").sample
-        return WorkingModel(sample=sample, columns=np.arange(0), coef=np.zeros(sample.x.shape[1]))
+        return WorkingModel.without_covariates(sample)
 
     def _make_spread(self, method: str) -> Spread:
         require("torch", "Retraining", "deep")
@@ -223,11 +226,11 @@ def deepeh(
     data: Any,
     *,
     weights: Any = None,
-    weight_type: str | None = None,
+    weight_type: WeightType | None = None,
     subset: Any = None,
     cluster: Any = None,
     id: Any = None,
-    na_action: str = "omit",
+    na_action: NaAction = "omit",
     small_sample: bool = True,
     model: str = "eh",
     hidden: Any = None,
@@ -277,22 +280,8 @@ def deepeh(
         device=check_device(device),
     )
     check_choice("small_sample", small_sample, (True, False))
-    options = RowOptions(
-        weights=weights,
-        weight_type=weight_type,
-        subset=subset,
-        cluster=cluster,
-        id=id,
-        na_action=na_action,
-    )
-    frame = model_frame(
-        formula,
-        data,
-        options,
-        fitter="deepeh",
-        unsupported=("start", "strata", "offset"),
-        copies=2,
-    )
+    options = RowOptions(weights, weight_type, subset, cluster, id, na_action)
+    frame = model_frame(formula, data, options, _TAKES)
     if model != "cox":
         require_log_times(frame)
     return NetworkFit._of(frame, recipe, resampling, small_sample)

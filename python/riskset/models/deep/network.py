@@ -6,8 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from riskset.arrays import Floats
-from riskset.inference.curves import blocks
+from riskset.support.arrays import Floats, blocks
 
 Layers = list[tuple[NDArray[Any], NDArray[Any]]]
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arguments import check_choice, check_count, check_real
 from riskset.errors import RisksetError
 from riskset.models.extended_hazard.bandwidth import check_bandwidth
+from riskset.support.arguments import check_choice, check_count, check_real
 
 DEFAULTS: dict[str, Any] = {
     "hidden": (64, 64),

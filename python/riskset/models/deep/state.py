@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Floats, Sample
 from riskset.models.deep.ensemble import Ensemble, Member, Recipe
 from riskset.models.deep.fit import NetworkFit
 from riskset.models.deep.network import Network, Scaling
@@ -15,6 +14,7 @@ from riskset.storage import privacy
 from riskset.storage.layout import LIST, Layout, each, named
 from riskset.storage.parts import BASELINE, RegressionLayout
 from riskset.storage.patients import Patients, extreme, rounded
+from riskset.support.arrays import Floats, Sample
 
 _SETTINGS = Layout(
     NetworkSettings,
@@ -71,14 +71,14 @@ def _pool(fit: NetworkFit, sample: Sample, shift: Floats) -> dict[str, Any]:
     origins = [
         extreme(column, rows, patients, highest=bool(anchor > column.mean()))
         for column, anchor in zip(
-            sample.x.T[old.skewed], old.anchor + shift[old.skewed], strict=True
+            sample.columns().T[old.skewed], old.anchor + shift[old.skewed], strict=True
         )
     ]
     units = [rounded(unit, 2) for unit in old.unit]
     scaling = replace(
         old, anchor=np.array(origins), unit=np.array(units), mean=0 * shift, factor=1 + 0 * shift
     )
-    z, mean = scaling(sample.x), old.mean + shift
+    z, mean = scaling(sample.columns()), old.mean + shift
     mean[old.skewed] = sample.case_weights @ z[:, old.skewed] / sample.case_weights.sum()
 
     def pooled(member: Member) -> Member:

@@ -12,13 +12,13 @@ import torch
 from numpy.typing import NDArray
 
 from riskset._core import cox, smoothing
-from riskset.arrays import Flags, Floats, Indices, Sample
 from riskset.errors import RisksetError
 from riskset.inference.draws import stable_generator
 from riskset.inference.resampling import is_cancelled
 from riskset.models.deep.network import Network, effects_of
 from riskset.models.deep.settings import NetworkSettings
 from riskset.models.extended_hazard.bandwidth import choose_bandwidth, spread, subject_weights
+from riskset.support.arrays import Flags, Floats, Indices, Sample
 
 _PATIENCE = 15
 _STEPS_PER_CHECK = 5

@@ -4,8 +4,8 @@ from numbers import Real
 
 import numpy as np
 
-from riskset.arrays import Floats, Sample
 from riskset.errors import RisksetError
+from riskset.support.arrays import Floats, Sample
 
 _PAPER_FACTOR = (8 * 2**0.5 / 3) ** 0.2
 _NARROWEST, _WIDEST = 1e-6, 1e3

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from riskset._core import cox
-from riskset.arrays import Codes, Floats, Indices, Sample
 from riskset.errors import RisksetError
 from riskset.formula import ModelFrame
 from riskset.formula.syntax import parse
 from riskset.inference.baseline import Baseline, risk_sets
 from riskset.inference.curves import ScaledCurves, relative_risk
-from riskset.phrases import counted, listed
+from riskset.support.arrays import Codes, Floats, Indices, Outcomes
+from riskset.support.phrases import counted, listed
 
 
 def require_log_times(frame: ModelFrame) -> None:
@@ -25,16 +25,16 @@ def require_log_times(frame: ModelFrame) -> None:
         )
 
 
-def on_clock(sample: Sample, h1: Floats) -> tuple[Sample, Indices]:
+def on_clock(sample: Outcomes, h1: Floats) -> tuple[Outcomes, Indices]:
     """The outcomes at times t·e^h1, sorted again and without covariates, and that order."""
     clock = sample.time * relative_risk(h1)
     order = np.argsort(clock)
     if sample.strata is not None:
         order = order[np.argsort(sample.strata[order], kind="stable")]
-    return replace(sample, x=sample.x[:, :0], time=clock).take(order), order
+    return replace(sample.outcomes, time=clock).take(order), order
 
 
-def step_baseline(sample: Sample, h1: Floats, h2: Floats, n_strata: int = 1) -> Baseline:
+def step_baseline(sample: Outcomes, h1: Floats, h2: Floats, n_strata: int = 1) -> Baseline:
     """Λ0 from the rows of `sample`, whose own h1 and h2 are given. Weights may be 0."""
     clocked, order = on_clock(sample, h1)
     sets, eta = risk_sets(clocked), (h2 - h1)[order]

@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 
 from riskset._core import cox
-from riskset.arrays import Covariates, Floats, Sample
 from riskset.inference.asymptotic import AsymptoticSpread
 from riskset.inference.baseline import Baseline, risk_sets
 from riskset.inference.curves import ScaledCurves, relative_risk
 from riskset.inference.noise import breslow_noise
 from riskset.inference.resampling import Resampling
 from riskset.models.extended_hazard.baseline import on_clock, scaled_curves, step_baseline
+from riskset.support.arrays import Covariates, Floats, Sample
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -61,11 +61,13 @@ class LinearEffects:
         clocked, order = on_clock(sample, h1)
         sets, eta = risk_sets(clocked), (h2 - h1)[order]
         likelihood = cox.Likelihood(sets, cox.Ties.breslow, eta, clocked.weights)
-        by_risk = likelihood.hazard_slopes(sample.x[order] - self.centre)
-        g = slopes[order[sets.knot_rows]]
+        by_risk = likelihood.hazard_slopes(sample.columns()[order] - self.centre)
+        g = slopes[order[sets.event_time_rows]]
 
         def gradient(on_time: float, on_hazard: float, rows: Covariates) -> Floats:
-            return np.hstack([part * (rows.x - self.centre) for part in (on_time, on_hazard)])
+            return np.hstack(
+                [part * (rows.columns() - self.centre) for part in (on_time, on_hazard)]
+            )
 
         if robust and sample.cluster is None:
             uncertainty = uncertainty[order]
@@ -83,4 +85,4 @@ class LinearEffects:
 
 
 def _effects(rows: Covariates, coef: Floats, centre: Floats) -> Floats:
-    return coef @ rows.x.T - (coef @ centre)[:, None]
+    return rows.times(coef) - (coef @ centre)[:, None]

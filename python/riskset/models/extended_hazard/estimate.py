@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 
-from riskset.arrays import Flags, Floats, Sample
 from riskset.inference.coefficients import Status, Statuses
 from riskset.inference.quadratic import ChiSquare, quadratic_form
 from riskset.inference.replicates import Replicates
@@ -17,6 +16,7 @@ from riskset.models.extended_hazard.bandwidth import choose_bandwidth, tie_spaci
 from riskset.models.extended_hazard.score import Equations, Score
 from riskset.models.extended_hazard.slope import Slope
 from riskset.models.extended_hazard.space import Space
+from riskset.support.arrays import Flags, Floats, Sample
 
 # A model is identified if g's signal is this many times its noise, and the time part's worst
 # standard error is within this share of the residuals' spread, over which U is nearly linear.
@@ -61,7 +61,7 @@ class Search:
     def of(cls, sample: Sample, cox: CoxEstimate, bandwidth: float | str | None) -> Self:
         """Columns that the Cox fit finds aliased stay out, and infinite ones stay as they are."""
         estimated = cox.status == Status.ESTIMATED
-        space = Space.of(sample, np.flatnonzero(estimated), sample.x @ held_coef(cox))
+        space = Space.of(sample, np.flatnonzero(estimated), sample.times(held_coef(cox)))
         hazard = np.linalg.solve(space.whitening, cox.hazards.coef[estimated])
         theta = np.append(0 * hazard, hazard)
         return cls(sample=sample, space=space, cox=theta, bandwidth=bandwidth, estimated=estimated)

@@ -9,10 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from riskset.arguments import check_choice
-from riskset.arrays import Covariates, Floats, Indices
 from riskset.errors import RisksetError, warn
-from riskset.formula import ModelFrame, RowOptions, model_frame
+from riskset.formula import ModelFrame, NaAction, RowOptions, Takes, model_frame
 from riskset.inference.coefficients import Coefficients, Status, warn_of_infinite
 from riskset.inference.curves import Curves
 from riskset.inference.quadratic import ChiSquare, chi_square_table, generalised_inverse
@@ -33,18 +31,26 @@ from riskset.models.extended_hazard.score import Score
 from riskset.models.fit import Fit
 from riskset.report.plots import curves as curve_plots
 from riskset.report.summary import Commentary, Summary
-from riskset.threads import one_blas_thread
+from riskset.support.arguments import check_choice
+from riskset.support.arrays import Covariates, Floats, Indices, WeightType
+from riskset.support.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_COEFFICIENTS = 500
-_FEWER = "Use fewer terms, or adaptive_coxnet."
 _TITLES = {
     "eh": "Extended hazard model",
     "aft": "Accelerated failure time model",
     "ah": "Accelerated hazards model",
 }
+
+_TAKES = Takes(
+    "ehreg",
+    {"strata", "cluster"},
+    most_coefficients=500,
+    remedy="Use fewer terms, or adaptive_coxnet.",
+    copies=2,
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -153,7 +159,7 @@ class ExtendedHazardFit(Fit):
         return self.event_times
 
     def _linear_predictor(self, rows: Covariates) -> Floats:
-        return rows.x @ (self.effects.coef.T if self.model == "eh" else self.effects.coef[0])
+        return rows.times(self.effects.coef if self.model == "eh" else self.effects.coef[0]).T
 
     def _curves(self, rows: Covariates, method: str) -> Curves:
         return self.effects.curves(rows)
@@ -320,7 +326,7 @@ class ExtendedHazardFit(Fit):
             solution=solution,
             event_times=np.unique(sample.time[sample.event]),
             effects=LinearEffects.of(
-                sample, coef, on_events @ sample.x / on_events.sum(), n_strata
+                sample, coef, on_events @ sample.columns() / on_events.sum(), n_strata
             ),
         )
         fit._cache["search"] = search
@@ -333,11 +339,11 @@ def ehreg(
     data: Any,
     *,
     weights: Any = None,
-    weight_type: str | None = None,
+    weight_type: WeightType | None = None,
     subset: Any = None,
     cluster: Any = None,
     id: Any = None,
-    na_action: str = "omit",
+    na_action: NaAction = "omit",
     small_sample: bool = True,
     model: str = "eh",
     estimator: str = "score",
@@ -367,30 +373,14 @@ def ehreg(
         Resampling(n_resamples, seed, n_jobs, progress),
     )
     check_choice("small_sample", small_sample, (True, False))
-    options = RowOptions(
-        weights=weights,
-        weight_type=weight_type,
-        subset=subset,
-        cluster=cluster,
-        id=id,
-        na_action=na_action,
-    )
-    frame = model_frame(
-        formula,
-        data,
-        options,
-        fitter="ehreg",
-        unsupported=("start", "offset"),
-        most_coefficients=_MOST_COEFFICIENTS,
-        remedy=_FEWER,
-        copies=2,
-    )
+    options = RowOptions(weights, weight_type, subset, cluster, id, na_action)
+    frame = model_frame(formula, data, options, _TAKES)
     require_log_times(frame)
     p, events = len(frame.design.names), subject_weights(frame.sample) @ frame.sample.event
     if p > max(events, frame.sample.event.sum()) - 1:
         raise RisksetError(
             f"ehreg needs more events than coefficients, and here are {p:,} for {events:,.0f} "
-            f"events. {_FEWER}"
+            f"events. {_TAKES.remedy}"
         )
     fit = ExtendedHazardFit._of(frame, model, estimator, bandwidth, resampling, small_sample)
     warn_of_infinite(frame.design.names, fit.cox.status)

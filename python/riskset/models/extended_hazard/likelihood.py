@@ -10,8 +10,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from riskset._core import smoothing
-from riskset.arrays import Floats
 from riskset.models.extended_hazard.space import Space
+from riskset.support.arrays import Floats
 
 _REACH = 3.0  # of each whitened coefficient from its start, in spreads of log time
 

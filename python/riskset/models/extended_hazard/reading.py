@@ -5,13 +5,13 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from riskset.arrays import Flags, Floats
 from riskset.inference.quadratic import ChiSquare
-from riskset.phrases import listed
 from riskset.report.chi_square import chi_square_cells
 from riskset.report.numbers import format_column, format_p
 from riskset.report.page import Block, Table
 from riskset.report.summary import Summary
+from riskset.support.arrays import Flags, Floats
+from riskset.support.phrases import listed
 
 _LEVEL = 0.05
 _NAMES = {"cox": "proportional hazards", "aft": "accelerated failure time"}

@@ -11,11 +11,11 @@ from functools import cached_property
 import numpy as np
 
 from riskset._core import smoothing
-from riskset.arrays import Floats
 from riskset.inference.curves import relative_risk
 from riskset.inference.quadratic import generalised_inverse
 from riskset.models.extended_hazard.slope import Slope
 from riskset.models.extended_hazard.space import Space
+from riskset.support.arrays import Floats
 
 _LONGEST_STEP = 0.5
 

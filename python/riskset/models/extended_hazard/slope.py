@@ -10,11 +10,11 @@ from typing import Self
 
 import numpy as np
 
-from riskset.arrays import Floats, Indices
 from riskset.formula.bases import spline_basis
 from riskset.inference.curves import relative_risk
 from riskset.models.extended_hazard.bandwidth import quantiles
 from riskset.models.extended_hazard.space import Space
+from riskset.support.arrays import Floats, Indices
 
 _NODES = 96
 _TAIL = 0.01

@@ -9,9 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from riskset.arrays import Codes, Flags, Floats, Indices, Sample
-from riskset.inference.noise import sum_by
 from riskset.models.extended_hazard.bandwidth import spread, subject_weights
+from riskset.support.arrays import Codes, Flags, Floats, Indices, Sample, sum_by
 
 # Each model's parameters as multiples of (a, c).
 MODELS = {"eh": [[1, 0], [0, 1]], "aft": [[1], [0]], "ah": [[1], [-1]], "cox": [[0], [1]]}
@@ -40,7 +39,7 @@ class Space:
     def of(cls, sample: Sample, columns: Indices, offset: Floats) -> Self:
         weights, at_risk = subject_weights(sample), sample.time > 0
         on_events = weights * sample.event / (weights @ sample.event)
-        x = sample.x.T[columns]
+        x = sample.columns().T[columns]
         centre = x @ on_events
         x -= centre[:, None]
         scale = np.sqrt(x**2 @ weights / weights.sum())

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Floats, Sample
 from riskset.models.cox.state import ESTIMATE, pooled
 from riskset.models.extended_hazard.baseline import on_clock, step_baseline
 from riskset.models.extended_hazard.effects import LinearEffects
@@ -16,6 +15,7 @@ from riskset.storage.layout import Layout
 from riskset.storage.parts import BASELINE, RegressionLayout
 from riskset.storage.patients import FEWEST, Patients, shared_means
 from riskset.storage.pooling import PooledBaseline, pool
+from riskset.support.arrays import Floats, Sample
 
 _EFFECTS = Layout(LinearEffects, coef="coef", event_mean="centre", baseline=("baseline", BASELINE))
 _SOLUTION = Layout(
@@ -56,8 +56,8 @@ def _pool(fit: ExtendedHazardFit, sample: Sample, shift: Floats) -> dict[str, An
     patients, failed = Patients.of(sample), np.flatnonzero(sample.event)
     centre = np.zeros(len(shift))
     if patients.count(failed) >= FEWEST:
-        centre = shared_means(sample.x, fit.effects.centre + shift, failed, patients)
-    h1, h2 = fit.effects.coef @ (sample.x - centre).T
+        centre = shared_means(sample.columns(), fit.effects.centre + shift, failed, patients)
+    h1, h2 = fit.effects.coef @ (sample.columns() - centre).T
     n_strata = len(fit.design.strata_labels)
     baseline = pooled_baseline(sample, h1, h2, n_strata)
     return {

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from riskset._core import cox
-from riskset.arrays import Codes, Covariates, Floats, Indices, Sample
 from riskset.inference.asymptotic import AsymptoticSpread
 from riskset.inference.baseline import EXHAUSTED, Baseline, risk_sets
 from riskset.inference.curves import Curves, ScaledCurves, decay_in_place
@@ -20,10 +19,11 @@ from riskset.inference.resampling import Resampling
 from riskset.inference.small_sample.curves import CurveCorrector
 from riskset.inference.small_sample.working_model import WorkingModel
 from riskset.inference.spread import Spread
+from riskset.support.arrays import Codes, Covariates, Floats, Indices, Outcomes
 
 
 def group_rows(groups: Codes) -> Covariates:
-    return Covariates(x=np.empty((len(groups), 0)), strata=groups)
+    return Covariates(strata=groups)
 
 
 def group_curves(baseline: Baseline, rows: Covariates) -> ScaledCurves:
@@ -109,7 +109,7 @@ class GroupCurves(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
-    sample: Sample
+    sample: Outcomes
     resampling: Resampling
     n_groups: int
 
@@ -139,14 +139,14 @@ class Estimates:
         jumps[self._per_survivor == 0] = EXHAUSTED
         # A curve that has reached 0 is known for all time.
         horizons = self.nelson_aalen.horizons.copy()
-        horizons[self.sample.stratum_codes[self._sets.knot_rows[jumps == EXHAUSTED]]] = np.inf
+        horizons[self.sample.stratum_codes[self._sets.event_time_rows[jumps == EXHAUSTED]]] = np.inf
         return replace(self.nelson_aalen, jumps=jumps, horizons=horizons)
 
     def corrector(self, cause: int = 0, incidence: Baseline | None = None) -> CurveCorrector:
         """For the curves of all the events or of one `cause`, whose `incidence` may be given."""
         sample = self.sample
         sample = replace(sample, event=np.asarray(sample.cause == cause)) if cause else sample
-        model = WorkingModel(sample=sample, columns=np.arange(0), coef=np.zeros(0))
+        model = WorkingModel.without_covariates(sample)
         if incidence is None:
             return CurveCorrector(model, sample.needs_sandwich, self.n_groups)
         # The latest event could have been of this cause, so its subject counts as exposed.
@@ -194,7 +194,7 @@ class Estimates:
             curves=partial(group_curves, baseline),
             noise=noise,
             jump_slopes=np.zeros((len(compensator), 0)),
-            risk_gradient=lambda rows: rows.x,
+            risk_gradient=lambda rows: rows.columns(),
             resampling=self.resampling,
         )
 

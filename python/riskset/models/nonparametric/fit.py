@@ -10,16 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from riskset.arguments import (
-    check_choice,
-    check_level,
-    check_result_size,
-    check_starts,
-    check_times,
-)
-from riskset.arrays import Covariates, Floats, Sample
 from riskset.errors import RisksetError, warn
-from riskset.formula import RowOptions, group_frame
+from riskset.formula import NaAction, RowOptions, Takes, group_frame
 from riskset.formula.syntax import parse
 from riskset.inference.at_risk import AtRisk
 from riskset.inference.baseline import EXHAUSTED, Baseline
@@ -33,7 +25,6 @@ from riskset.inference.intervals import (
 from riskset.inference.resampling import Resampling, ResamplingOptions
 from riskset.inference.standardise import Cohorts, standardise
 from riskset.inference.tables import CurveQuestion, contrast_columns, explained
-from riskset.labelled import index_of, table_of
 from riskset.models.nonparametric import transitions
 from riskset.models.nonparametric.estimates import (
     Estimates,
@@ -42,15 +33,25 @@ from riskset.models.nonparametric.estimates import (
     group_rows,
 )
 from riskset.models.nonparametric.tables import as_incidence, life_table, stacked
-from riskset.phrases import counted, listed
 from riskset.report import curves as pages
 from riskset.report.page import Block, Page, TablePage
 from riskset.report.plots import curves as plots
 from riskset.storage import Saveable
-from riskset.threads import one_blas_thread
+from riskset.support.arguments import (
+    check_choice,
+    check_level,
+    check_result_size,
+    check_starts,
+    check_times,
+)
+from riskset.support.arrays import Covariates, Floats, Outcomes, WeightType
+from riskset.support.phrases import counted, listed
+from riskset.support.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_TAKES = Takes("survfit", {"start", "causes", "strata", "cluster"})
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -69,7 +70,7 @@ class SurvivalCurves(Page, Saveable):
     small_sample: bool
     resampling: Resampling
     baseline: Baseline
-    sample: Sample | None
+    sample: Outcomes | None
     kept_tables: tuple[pd.DataFrame, pd.DataFrame] | None = None
     """`table` and the default summary's, in a fit that no longer has its rows."""
 
@@ -92,7 +93,7 @@ class SurvivalCurves(Page, Saveable):
         )
         limits = {"median": median.estimate, "lower": median.lower, "upper": median.upper}
         columns |= {name: values[:, 0] for name, values in limits.items()}
-        return table_of(columns, index_of(self.groups, "group"))
+        return pd.DataFrame(columns, pd.Index(self.groups, name="group"))
 
     def summary(
         self, times: ArrayLike | None = None, level: float = 0.95, transform: str = "log-log"
@@ -155,7 +156,7 @@ class SurvivalCurves(Page, Saveable):
         if times is None and asked == "survival":
             times = np.unique(fit.baseline.times)
         question = CurveQuestion.of(asked, times, probs, level, transform, band)
-        labels, rows, tables = index_of(self.groups), self._all, {}
+        labels, rows, tables = pd.Index(self.groups), self._all, {}
         for cause, (baseline, spread, corrector) in fit._curves(what).items():
             curves = group_curves(baseline, rows)
             table = question.columns(curves, spread, corrector, rows, labels, label_name="group")
@@ -227,7 +228,9 @@ class SurvivalCurves(Page, Saveable):
         check_result_size(len(self.groups), len(points))
         rows = replace(self._all, survived=None if start is None else self._starts(start))
         values = given_survival(group_curves(self.baseline, rows), rows).survival(points[None])
-        return pd.DataFrame(values, index_of(self.groups, "group"), pd.Index(points, name="time"))
+        return pd.DataFrame(
+            values, pd.Index(self.groups, name="group"), pd.Index(points, name="time")
+        )
 
     def plot(
         self,
@@ -279,7 +282,7 @@ class SurvivalCurves(Page, Saveable):
         return group_rows(np.arange(len(self.groups), dtype=np.int32))
 
     @property
-    def _rows(self) -> Sample:
+    def _rows(self) -> Outcomes:
         if self.sample is None:
             raise RisksetError(
                 "This needs the rows, and the curves were saved with data=False. They keep "
@@ -350,7 +353,7 @@ class SurvivalCurves(Page, Saveable):
         return replace(self, sample=None, kept_tables=(self.table, self.summary().table))
 
 
-def _until_first_event(sample: Sample, resampling: Resampling, n_groups: int) -> Estimates:
+def _until_first_event(sample: Outcomes, resampling: Resampling, n_groups: int) -> Estimates:
     """Where subjects pass through several states, survival means being free of every event."""
     if sample.cause is not None and transitions.continues_after_event(sample):
         sample = transitions.until_first_event(sample)
@@ -372,11 +375,11 @@ def survfit(
     data: Any,
     *,
     weights: Any = None,
-    weight_type: str | None = None,
+    weight_type: WeightType | None = None,
     subset: Any = None,
     cluster: Any = None,
     id: Any = None,
-    na_action: str = "omit",
+    na_action: NaAction = "omit",
     small_sample: bool = True,
     stype: int = 1,
     n_resamples: int = 2000,
@@ -395,15 +398,8 @@ def survfit(
     {'sex=1': 270.0, 'sex=2': 426.0}
     """
     check_choice("small_sample", small_sample, (True, False))
-    options = RowOptions(
-        weights=weights,
-        weight_type=weight_type,
-        subset=subset,
-        cluster=cluster,
-        id=id,
-        na_action=na_action,
-    )
-    groups = group_frame(formula, data, options, fitter="survfit", separate=True)
+    options = RowOptions(weights, weight_type, subset, cluster, id, na_action)
+    groups = group_frame(formula, data, options, _TAKES, separate=True)
     sample, resampling = groups.sample, Resampling(n_resamples, seed, n_jobs, progress)
     if check_choice("stype", stype, (1, 2)) == 2 and groups.causes:
         raise RisksetError("Competing risks have the Aalen-Johansen estimate alone; drop stype=2.")

@@ -7,25 +7,25 @@ import numpy as np
 import pandas as pd
 
 from riskset._core import cox
-from riskset.arguments import check_choice, check_real, check_result_size
-from riskset.arrays import Codes, Floats, Sample
 from riskset.errors import RisksetError
-from riskset.formula import RowOptions, group_frame
+from riskset.formula import NaAction, RowOptions, Takes, group_frame
 from riskset.inference.baseline import risk_sets
-from riskset.inference.noise import by_unit
 from riskset.inference.quadratic import ChiSquare, inverse_root
 from riskset.inference.resampling import Resampling
 from riskset.inference.small_sample.tests import ScoreParts, score_test
 from riskset.inference.small_sample.working_model import WorkingModel
-from riskset.labelled import index_of, table_of
 from riskset.models.nonparametric.estimates import Estimates
 from riskset.report.chi_square import CORRECTED, MARK, chi_square_notes
 from riskset.report.numbers import format_column, format_count, format_p
 from riskset.report.page import Block, Page, Table
 from riskset.storage import Saveable
-from riskset.threads import one_blas_thread
+from riskset.support.arguments import check_choice, check_real, check_result_size
+from riskset.support.arrays import Codes, Covariates, Floats, Outcomes, WeightType
+from riskset.support.threads import one_blas_thread
 
 _MOST_GROUPS = 1000
+
+_TAKES = Takes("survdiff", {"start", "strata", "cluster"})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,7 +58,7 @@ class LogRankTest(Page, Saveable):
         return [self.heading, Table(list(self.table.index), cells), [result]]
 
 
-def _time_weights(sample: Sample, rho: float) -> Floats | None:
+def _time_weights(sample: Outcomes, rho: float) -> Floats | None:
     if not rho:
         return None
     pooled = Estimates(sample, Resampling(), 1).kaplan_meier
@@ -66,13 +66,11 @@ def _time_weights(sample: Sample, rho: float) -> Floats | None:
 
 
 def _test(
-    sample: Sample, groups: Codes, count: int, rho: float, small_sample: bool
+    sample: Outcomes, groups: Codes, count: int, rho: float, small_sample: bool
 ) -> tuple[Floats, Floats, ChiSquare]:
     """Each group's observed and expected events, and the test of their differences."""
     sets, by_time = risk_sets(sample), _time_weights(sample, rho)
-    null = WorkingModel(
-        sample=sample, columns=np.arange(0), coef=np.zeros(0), ties=cox.Ties.breslow
-    )
+    null = replace(WorkingModel.without_covariates(sample), ties=cox.Ties.breslow)
     observed, expected, information = cox.compare_groups(
         sets, groups, count, sample.weights, by_time
     )
@@ -86,7 +84,7 @@ def _test(
             )
             for k in (1, 2)
         )
-        units = by_unit(sample, once.score_residuals(dummies))
+        units = sample.by_unit(once.score_residuals(dummies))
         information, covariance = twice.information(dummies), units.T @ units
     # Groups that never share a risk set with another add nothing but rounding.
     values, vectors = np.linalg.eigh(information)
@@ -97,18 +95,22 @@ def _test(
     if not small_sample:
         return observed, expected, usual
     if sample.needs_sandwich:
-        with_groups = replace(sample, x=basis[groups])
-        null = replace(null, sample=with_groups, columns=np.arange(len(score)), coef=0 * score)
+        null = replace(
+            null,
+            covariates=Covariates(x=basis[groups]),
+            columns=np.arange(len(score)),
+            coef=0 * score,
+        )
         sandwich = np.eye(len(score)), units @ basis
-    knot_weights = np.ones(len(sets.knot_rows)) if by_time is None else by_time
+    time_weights = np.ones(len(sets.event_time_rows)) if by_time is None else by_time
 
     def covariate(multipliers: Floats) -> Floats:
         return np.asarray((basis @ multipliers)[groups, None])
 
     parts = ScoreParts(
-        lambda multipliers: np.ptp(basis @ multipliers) * knot_weights.max(),
+        lambda multipliers: np.ptp(basis @ multipliers) * time_weights.max(),
         covariate,
-        lambda m: null.event_scores(covariate(m)) * knot_weights[sets.last[sample.event] - 1, None],
+        lambda m: null.event_scores(covariate(m)) * time_weights[sets.last[sample.event] - 1, None],
     )
     information, overfitting = basis.T @ information @ basis, null.overfitting_by(len(score))
     return (
@@ -124,11 +126,11 @@ def survdiff(
     data: Any,
     *,
     weights: Any = None,
-    weight_type: str | None = None,
+    weight_type: WeightType | None = None,
     subset: Any = None,
     cluster: Any = None,
     id: Any = None,
-    na_action: str = "omit",
+    na_action: NaAction = "omit",
     small_sample: bool = True,
     rho: float = 0,
 ) -> LogRankTest:
@@ -144,15 +146,8 @@ def survdiff(
     """
     rho = check_real("rho", rho, -10, 10)
     check_choice("small_sample", small_sample, (True, False))
-    options = RowOptions(
-        weights=weights,
-        weight_type=weight_type,
-        subset=subset,
-        cluster=cluster,
-        id=id,
-        na_action=na_action,
-    )
-    groups = group_frame(formula, data, options, fitter="survdiff", separate=False)
+    options = RowOptions(weights, weight_type, subset, cluster, id, na_action)
+    groups = group_frame(formula, data, options, _TAKES, separate=False)
     sample, count = groups.sample, len(groups.labels)
     if groups.codes is None or not 2 <= count <= _MOST_GROUPS:
         raise RisksetError(
@@ -162,7 +157,7 @@ def survdiff(
     observed, expected, test = _test(sample, groups.codes, count, rho, small_sample)
     sizes = np.bincount(groups.codes, sample.counts, count)
     columns = {"n": sizes.astype(float), "observed": observed, "expected": expected}
-    table = table_of(columns, index_of(groups.labels, "group"))
+    table = pd.DataFrame(columns, pd.Index(groups.labels, name="group"))
     title = f"G-rho test (rho = {rho:g})" if rho else "Log-rank test"
     title += ", with robust variance" * sample.needs_sandwich
     heading = [title, " ".join(formula.split()), *groups.notes, *chi_square_notes({title: test})]

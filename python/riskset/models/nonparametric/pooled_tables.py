@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from riskset.arrays import Flags, Floats, Sample
 from riskset.models.nonparametric.estimates import group_curves, group_rows
 from riskset.storage.patients import FEWEST, Patients, rounded, span
 from riskset.storage.pooling import PooledBaseline
+from riskset.support.arrays import Flags, Floats, Outcomes
 
 
-def _events_of(sample: Sample, causes: tuple[str, ...]) -> dict[str, Flags]:
+def _events_of(sample: Outcomes, causes: tuple[str, ...]) -> dict[str, Flags]:
     return {cause: np.asarray(sample.cause == number) for number, cause in enumerate(causes[1:], 1)}
 
 
 def group_table(
-    table: pd.DataFrame, sample: Sample, causes: tuple[str, ...], baseline: PooledBaseline
+    table: pd.DataFrame, sample: Outcomes, causes: tuple[str, ...], baseline: PooledBaseline
 ) -> pd.DataFrame:
     """With the pooled curve's median, and its limits moved outwards to the ends of runs."""
     table, patients, count = table.copy(), Patients.of(sample), len(table)
@@ -45,7 +45,7 @@ def group_table(
     )
 
 
-def life_table(table: pd.DataFrame, sample: Sample, causes: tuple[str, ...]) -> pd.DataFrame:
+def life_table(table: pd.DataFrame, sample: Outcomes, causes: tuple[str, ...]) -> pd.DataFrame:
     """A row for each run of five patients' events, with the estimates after the run's last."""
     patients, bounds, events = Patients.of(sample), sample.stratum_bounds(), table["n_event"]
     keys = [table["group"].cat.codes, table["cause"] if causes else np.zeros(len(table))]

@@ -7,7 +7,7 @@ from riskset.models.nonparametric.fit import SurvivalCurves
 from riskset.models.nonparametric.log_rank import LogRankTest
 from riskset.storage import privacy
 from riskset.storage.layout import LIST, Layout, named
-from riskset.storage.parts import BASELINE, EVERY_FIT, RESAMPLING, SAMPLE
+from riskset.storage.parts import BASELINE, EVERY_FIT, OUTCOMES, RESAMPLING
 from riskset.storage.patients import FEWEST, Patients
 from riskset.storage.pooling import pool
 from riskset.storage.tables import TABLE
@@ -25,7 +25,7 @@ LAYOUTS = {
         stype="stype",
         resampling=("resampling", RESAMPLING),
         baseline=("baseline", BASELINE),
-        rows=("sample", SAMPLE),
+        rows=("sample", OUTCOMES),
         tables=("kept_tables", named(groups=TABLE, life_table=TABLE)),
     ),
     "survdiff": Layout(

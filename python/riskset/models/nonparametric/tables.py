@@ -6,12 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from riskset.arguments import check_result_size
-from riskset.arrays import Floats
 from riskset.inference.at_risk import AtRisk
 from riskset.inference.baseline import Baseline
 from riskset.inference.intervals import Intervals, corrected, share_limits, survival_limits
-from riskset.labelled import categorical_of, index_of, table_of
 from riskset.models.nonparametric.estimates import (
     Estimates,
     GroupCurves,
@@ -19,6 +16,8 @@ from riskset.models.nonparametric.estimates import (
     group_curves,
     group_rows,
 )
+from riskset.support.arguments import check_result_size
+from riskset.support.arrays import Floats
 
 
 def as_incidence(free: Intervals, usual: Intervals, z: float, transform: str) -> Intervals:
@@ -60,7 +59,11 @@ def life_table(
         )
         return cumhaz, np.sqrt(variance)
 
-    keys = {"group": categorical_of(groups, labels), "time": points, "n_risk": n_risk}
+    keys = {
+        "group": pd.Categorical.from_codes(groups, pd.Index(labels)),
+        "time": points,
+        "n_risk": n_risk,
+    }
     for cause, (baseline, spread, corrector) in curves.items():
         n_event, (cumhaz, se) = baseline.events, read(baseline, spread)
         if times is not None:  # since the time before
@@ -84,9 +87,11 @@ def life_table(
 def stacked(parts: Mapping[str | None, dict[str, Any]]) -> pd.DataFrame:
     """One table from each cause's columns, of which the first names the group."""
     if None in parts:
-        return table_of(parts[None])
+        return pd.DataFrame(parts[None])
     tables = list(parts.values())
     (label, groups), *others = tables[0].items()
     causes, rows = np.divmod(np.arange(len(tables) * len(groups)), max(len(groups), 1))
-    keys = {label: groups.take(rows), "cause": index_of(tuple(map(str, parts))).take(causes)}
-    return table_of(keys | {name: np.concatenate([t[name] for t in tables]) for name, _ in others})
+    keys = {label: groups.take(rows), "cause": pd.Index(list(map(str, parts))).take(causes)}
+    return pd.DataFrame(
+        keys | {name: np.concatenate([t[name] for t in tables]) for name, _ in others}
+    )

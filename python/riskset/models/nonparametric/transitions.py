@@ -13,11 +13,11 @@ from functools import cached_property, partial
 import numpy as np
 
 from riskset._core import cox
-from riskset.arrays import Codes, Flags, Floats, Indices, Sample
 from riskset.inference.baseline import EXHAUSTED, Baseline, risk_sets
-from riskset.inference.noise import Noise, sum_by
+from riskset.inference.noise import Noise
 from riskset.inference.resampling import Resampling
 from riskset.models.nonparametric.estimates import StepSpread, _GroupSpread, group_curves
+from riskset.support.arrays import Codes, Flags, Floats, Indices, Outcomes, sum_by
 
 _CERTAIN = 1e-13  # an incidence this close to 1 differs from it by rounding alone
 
@@ -25,7 +25,7 @@ _CERTAIN = 1e-13  # an incidence this close to 1 differs from it by rounding alo
 class _Histories:
     """The rows of each subject, in order of time."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Outcomes) -> None:
         assert sample.subject is not None
         self.order = np.lexsort((sample.time, sample.subject))
         self.subject = sample.subject[self.order]
@@ -40,14 +40,14 @@ class _Histories:
         return rows
 
 
-def continues_after_event(sample: Sample) -> bool:
+def continues_after_event(sample: Outcomes) -> bool:
     """Whether any subject has a row that follows one of its events."""
     if sample.subject is None:
         return False
     return bool((_Histories(sample).latest_before(sample.event) >= 0).any())
 
 
-def until_first_event(sample: Sample) -> Sample:
+def until_first_event(sample: Outcomes) -> Outcomes:
     """The rows up to each subject's first event, which give the event-free curve."""
     return sample.subset(_Histories(sample).latest_before(sample.event) < 0)
 
@@ -60,7 +60,7 @@ class _TransitionNoise(Noise):
     """
 
     baseline: Baseline
-    sample: Sample
+    sample: Outcomes
     units: Codes
     state: int
     origin: Codes
@@ -148,7 +148,7 @@ def _propagate(transitions: Floats, inputs: Floats, bounds: Codes) -> Floats:
 
 
 def _estimate(
-    sample: Sample, knots: Baseline, origin: Codes, destination: Codes, state: int
+    sample: Outcomes, knots: Baseline, origin: Codes, destination: Codes, state: int
 ) -> _TransitionNoise:
     """Each row is at risk in its `origin`, and ends in its `destination`."""
     sets, weights = risk_sets(sample), sample.case_weights
@@ -190,12 +190,12 @@ def _estimate(
 
 
 def incidences(
-    sample: Sample, count: int, n_groups: int, resampling: Resampling
+    sample: Outcomes, count: int, n_groups: int, resampling: Resampling
 ) -> Iterator[tuple[Baseline, StepSpread]]:
     """Of the curve 1 − F for each of `count` causes. All have the knots of the whole sample."""
     assert sample.cause is not None
     histories = _Histories(sample)
-    knots = Baseline.on(sample, np.zeros(len(risk_sets(sample).knot_rows)), n_groups)
+    knots = Baseline.on(sample, np.zeros(len(risk_sets(sample).event_time_rows)), n_groups)
     previous = histories.latest_before(sample.event)
     during = np.where(previous < 0, 0, sample.cause[previous])
     after = np.where(sample.event, sample.cause, during)
@@ -211,7 +211,7 @@ def incidences(
             curves=partial(group_curves, noise.baseline),
             noise=noise,
             jump_slopes=np.zeros((len(knots.times), 0)),
-            risk_gradient=lambda rows: rows.x,
+            risk_gradient=lambda rows: rows.columns(),
             resampling=resampling,
         )
         yield noise.baseline, spread

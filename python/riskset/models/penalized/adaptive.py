@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 
 from riskset._core import penalized
-from riskset.arrays import Flags, Floats, Indices, Sample, pick_columns
 from riskset.inference import voting
 from riskset.inference.coefficients import Status, Statuses
 from riskset.inference.draws import stable_generator
@@ -17,6 +16,7 @@ from riskset.inference.resampling import Multipliers, Resampling
 from riskset.models.cox.hazards import ProportionalHazards
 from riskset.models.penalized.problem import Problem, status_at
 from riskset.models.penalized.tuning import Penalties
+from riskset.support.arrays import Flags, Floats, Indices, Sample
 
 _TOLERANCE = 1e-9
 _REPLICATE_TOLERANCE = 2e-3
@@ -138,7 +138,7 @@ class Selection:
 
     def root_mean_square_error(self, sample: Sample) -> Floats:
         """Of the selected coefficients: an unpenalized refit's, with the step to it as bias."""
-        x, likelihood = pick_columns(sample.x, self.columns), self.hazards.likelihood(sample)
+        x, likelihood = sample.columns(self.columns), self.hazards.likelihood(sample)
         inverse = generalised_inverse(likelihood.information(x))
         variance = np.diag(inverse)
         if sample.needs_sandwich:
@@ -149,7 +149,7 @@ class Selection:
 
     def influence(self, sample: Sample, problem: Problem, with_ridge: bool) -> Floats:
         """Each cluster's (or row's) first-order effect on the coefficients of `columns`."""
-        x, likelihood = pick_columns(sample.x, self.columns), self.hazards.likelihood(sample)
+        x, likelihood = sample.columns(self.columns), self.hazards.likelihood(sample)
         information = likelihood.information(x)
         if with_ridge:
             ridge = 2 * self.penalties.lambda2 * sample.case_weights.sum() / self.penalties.scale

@@ -9,10 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from riskset.arguments import check_choice, check_real
-from riskset.arrays import Covariates, Floats, Indices, Sample
 from riskset.errors import RisksetError, warn
-from riskset.formula import ModelFrame, RowOptions, model_frame
+from riskset.formula import ModelFrame, NaAction, RowOptions, Takes, model_frame
 from riskset.inference.asymptotic import RiskSpread
 from riskset.inference.coefficients import Coefficients, Status, warn_of_infinite
 from riskset.inference.curves import Curves
@@ -29,10 +27,14 @@ from riskset.models.penalized.debiased import Debiased
 from riskset.models.penalized.problem import Problem, unpenalized_columns
 from riskset.report.plots import selection as plots
 from riskset.report.summary import Commentary
-from riskset.threads import one_blas_thread
+from riskset.support.arguments import check_choice, check_real
+from riskset.support.arrays import Covariates, Floats, Indices, Sample, WeightType
+from riskset.support.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_TAKES = Takes("adaptive_coxnet", {"start", "strata", "cluster", "offset"}, copies=2)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -315,11 +317,11 @@ def adaptive_coxnet(
     data: Any,
     *,
     weights: Any = None,
-    weight_type: str | None = None,
+    weight_type: WeightType | None = None,
     subset: Any = None,
     cluster: Any = None,
     id: Any = None,
-    na_action: str = "omit",
+    na_action: NaAction = "omit",
     small_sample: bool = True,
     inference: str = "voting",
     unpenalized: Any = None,
@@ -349,15 +351,8 @@ def adaptive_coxnet(
     """
     resampling = Resampling(n_resamples, seed, n_jobs, progress)
     check_choice("small_sample", small_sample, (True, False))
-    options = RowOptions(
-        weights=weights,
-        weight_type=weight_type,
-        subset=subset,
-        cluster=cluster,
-        id=id,
-        na_action=na_action,
-    )
-    frame = model_frame(formula, data, options, copies=2)
+    options = RowOptions(weights, weight_type, subset, cluster, id, na_action)
+    frame = model_frame(formula, data, options, _TAKES)
     settings = AdaptiveSettings(
         inference=check_choice("inference", inference, AdaptiveFit.methods),
         free=unpenalized_columns(frame.design, unpenalized),

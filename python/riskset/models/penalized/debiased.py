@@ -11,13 +11,12 @@ from typing import Self
 import numpy as np
 
 from riskset._core import cox
-from riskset.arrays import Covariates, Floats, Sample
 from riskset.inference.coefficients import Coefficients, Status, Statuses
-from riskset.inference.noise import sum_by
 from riskset.models.cox.hazards import ProportionalHazards
 from riskset.models.penalized.adaptive import Selection
 from riskset.models.penalized.problem import Problem
 from riskset.models.penalized.tuning import is_crowded
+from riskset.support.arrays import Covariates, Floats, Sample, sum_by
 
 _LARGEST_COVARIANCE = 5000
 # Added to the information's diagonal, for each event. The selected columns are projected out
@@ -108,5 +107,7 @@ class Debiased:
         kept = (selection.status == Status.ESTIMATED) & np.isfinite(self.coefficients.se)
         missed = 1 / (problem.scales * np.sqrt(len(places)))
         each = np.where(kept[places], self.coefficients.se[places] / 2, missed)
-        together = rows.x @ np.where(kept, self._shortfall(coef), 0) / 2
-        return np.column_stack([rows.x[:, places] * each, together, np.full(len(rows), 0.25)])
+        together = rows.times(np.where(kept, self._shortfall(coef), 0)) / 2
+        return np.column_stack(
+            [rows.columns()[:, places] * each, together, np.full(len(rows), 0.25)]
+        )

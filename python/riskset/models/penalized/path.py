@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from riskset._core import penalized
-from riskset.arrays import Floats
 from riskset.errors import RisksetError
 from riskset.inference.folds import Folds
 from riskset.inference.resampling import Resampling, is_cancelled, resampling_units
 from riskset.models.penalized.problem import Problem
+from riskset.support.arrays import Floats
 
 _TOLERANCE = 2e-6
 _FOLD_TOLERANCE = 1e-3

@@ -9,16 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from riskset.arguments import (
-    check_choice,
-    check_count,
-    check_numbers,
-    check_real,
-    check_result_size,
-)
-from riskset.arrays import Covariates, Floats, Indices
 from riskset.errors import RisksetError, warn
-from riskset.formula import ModelFrame, RowOptions, model_frame
+from riskset.formula import ModelFrame, NaAction, RowOptions, Takes, model_frame
 from riskset.inference.coefficients import Coefficients, Status, Statuses, warn_of_infinite
 from riskset.inference.curves import Curves
 from riskset.inference.resampling import Resampling
@@ -28,10 +20,20 @@ from riskset.models.penalized import path
 from riskset.models.penalized.problem import Problem, status_at, unpenalized_columns
 from riskset.report.plots import selection as plots
 from riskset.report.summary import Commentary
-from riskset.threads import one_blas_thread
+from riskset.support.arguments import (
+    check_choice,
+    check_count,
+    check_numbers,
+    check_real,
+    check_result_size,
+)
+from riskset.support.arrays import Covariates, Floats, Indices, WeightType
+from riskset.support.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_TAKES = Takes("coxnet", {"start", "strata", "cluster", "offset"}, copies=2)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -233,11 +235,11 @@ def coxnet(
     data: Any,
     *,
     weights: Any = None,
-    weight_type: str | None = None,
+    weight_type: WeightType | None = None,
     subset: Any = None,
     cluster: Any = None,
     id: Any = None,
-    na_action: str = "omit",
+    na_action: NaAction = "omit",
     small_sample: bool = True,
     alpha: float = 1.0,
     lambdas: ArrayLike | None = None,
@@ -269,15 +271,8 @@ def coxnet(
         lambda_min_ratio = check_real("lambda_min_ratio", lambda_min_ratio, 1e-12, 0.9999)
     resampling = Resampling(seed=seed, n_jobs=n_jobs, progress=progress)
     check_choice("small_sample", small_sample, (True, False))
-    options = RowOptions(
-        weights=weights,
-        weight_type=weight_type,
-        subset=subset,
-        cluster=cluster,
-        id=id,
-        na_action=na_action,
-    )
-    frame = model_frame(formula, data, options, copies=2)
+    options = RowOptions(weights, weight_type, subset, cluster, id, na_action)
+    frame = model_frame(formula, data, options, _TAKES)
     settings = PathSettings(
         alpha=check_real("alpha", alpha, 0, 1),
         lambdas=lambdas,

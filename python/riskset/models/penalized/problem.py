@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 
 from riskset._core import cox, penalized
-from riskset.arrays import Floats, Indices, Sample
 from riskset.errors import RisksetError
 from riskset.formula import Design
 from riskset.inference.baseline import risk_sets
 from riskset.inference.coefficients import Status, Statuses
 from riskset.models.cox.hazards import TIES
+from riskset.support.arrays import Floats, Indices, Sample
 
 
 def unpenalized_columns(design: Design, unpenalized: Any) -> Indices:
@@ -44,13 +44,13 @@ class Problem:
     @classmethod
     def of(cls, sample: Sample, ties: str, free: Indices, allowed: Indices | None = None) -> Self:
         """`allowed` limits the penalized columns."""
-        weights, p = sample.case_weights, sample.x.shape[1]
+        weights, p = sample.case_weights, sample.width
         if sample.needs_sandwich:
             weights = weights / weights.mean()
         status = np.full(p, Status.NOT_SELECTED, np.int8)
         start = np.zeros(0)
         if len(free):
-            x = sample.x.take(free, axis=1)
+            x = sample.columns(free)
             alone = cox.maximise(risk_sets(sample), TIES[ties], x, sample.offset, weights)
             status[free] = alone.status
             start = np.where(alone.status == Status.ESTIMATED, alone.coef, 0)
@@ -59,12 +59,12 @@ class Problem:
         if allowed is not None:
             penalized_places = np.intersect1d(penalized_places, allowed)
         places = np.append(free[status[free] != Status.ALIASED], penalized_places)
-        columns, scales = penalized.standardise(sample.x, places, weights)
+        columns, scales = penalized.standardise(sample.columns(), places, weights)
         if not scales.all():
             status[places[scales == 0]] = Status.ALIASED
             columns, places, scales = columns[scales > 0], places[scales > 0], scales[scales > 0]
         return cls(
-            outcomes=replace(sample, x=np.empty((len(sample), 0)), weights=weights),
+            outcomes=replace(sample, x=None, weights=weights),
             ties=ties,
             columns=columns,
             places=places,

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from riskset.arrays import Floats, Sample
 from riskset.inference.voting import Votes
 from riskset.models.cox.state import HAZARDS, pooled
 from riskset.models.penalized.adaptive import Selection
@@ -13,6 +12,7 @@ from riskset.models.penalized.tuning import Penalties
 from riskset.storage import privacy
 from riskset.storage.layout import Layout, named
 from riskset.storage.parts import COEFFICIENTS, RegressionLayout
+from riskset.support.arrays import Floats, Sample
 
 _PATH_ARGUMENTS = Layout(
     PathSettings,

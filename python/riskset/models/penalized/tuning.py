@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from riskset._core import cox, penalized
-from riskset.arrays import Floats, Indices, Sample
 from riskset.errors import RisksetError
 from riskset.inference.baseline import risk_sets
 from riskset.inference.folds import Folds
@@ -14,6 +13,7 @@ from riskset.inference.quadratic import generalised_inverse
 from riskset.inference.resampling import Resampling, is_cancelled, resampling_units
 from riskset.models.cox.hazards import TIES
 from riskset.models.penalized.problem import Problem
+from riskset.support.arrays import Floats, Indices, Sample
 
 COST_POWER = 0.1
 RIDGE_COST = 1.0

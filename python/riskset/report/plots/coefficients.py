@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from riskset.arrays import Floats
 from riskset.report.numbers import format_number
 from riskset.report.plots import style
 from riskset.report.summary import coefficient_labels
+from riskset.support.arrays import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from riskset.arrays import Floats
 from riskset.errors import RisksetError
-from riskset.phrases import shortened
 from riskset.report.plots import style
+from riskset.support.arrays import Floats
+from riskset.support.phrases import shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from riskset.arrays import Floats
 from riskset.errors import RisksetError
+from riskset.support.arrays import Floats
 
 MOST_RESULT_CELLS = 500_000_000
 

@@ -1,0 +1,1 @@
+"""Arrays, argument checks and other plumbing that every layer shares. None of it is public."""
