@@ -206,3 +206,34 @@ def test_knots_and_values_that_many_share_are_kept(path):
     terms = "I(age > median(age)) + ns(wt.loss, knots = quantile(wt.loss, 0.4)) + cut(meal.cal, 2)"
     fit = rs.coxph(f"Surv(time, status) ~ {terms}", rs.datasets.load("lung"))
     assert bare(fit, path).coef.equals(fit.coef)
+
+
+def test_subjects_who_pass_through_several_states(path):
+    """Half fall ill and die later. Being event-free ends at the first event, at times 1 to 60."""
+    who, first = np.arange(60), np.arange(60) + 1.0
+    early = pd.DataFrame({"who": who, "a": 0.0, "b": first, "s": np.where(who % 2, "ill", "dead")})
+    late = early[who % 2 == 1].assign(a=lambda d: d["b"], b=lambda d: d["b"] + 30.5, s="dead")
+    alive = pd.DataFrame({"who": who[:20] + 60, "a": 0.0, "b": 100.0, "s": "censored"})
+    data = pd.concat([early, late, alive])
+    curves = bare(rs.survfit("Surv(a, b, factor(s)) ~ 1", data, id="who"), path)
+    np.testing.assert_allclose(curves.predict([20, 40, 80]), [[0.75, 0.5, 0.25]], atol=0.015)
+    table = curves.summary().table.groupby("cause", observed=True)
+    assert table["estimate"].last().to_dict() == {"dead": 60 / 80, "ill": 30 / 80}
+    assert table["n_event"].sum().to_dict() == {"dead": 60, "ill": 30}
+
+
+def test_a_few_clusters_of_episodes_ask_for_id(path):
+    data = cohort().assign(site=np.arange(137) % 4, who=np.arange(137))
+    formula = "Surv(entry, time, status) ~ age + cluster(site)"
+    with pytest.raises(rs.RisksetError, match=r"each cluster counts as one patient.*with id="):
+        rs.coxph(formula, data).save(path, data=False)
+    assert bare(rs.coxph(formula, data, id="who"), path).predict(data, times=1).notna().all().all()
+
+
+def test_a_curve_that_has_reached_zero_stays_there(path):
+    time, has_ended = np.arange(80.0) + 1, np.arange(80) % 2
+    data = pd.DataFrame({"time": time, "status": time != 79, "has_ended": has_ended})
+    curves = bare(rs.survfit("Surv(time, status) ~ has_ended", data), path)
+    np.testing.assert_array_equal(curves.predict([1000]), [[np.nan], [0]])
+    np.testing.assert_allclose(curves.predict([40.5, 72.5]), [[0.5, 0.1]] * 2, atol=0.025)
+    assert curves.table["median"].between(38, 43).all()

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from riskset.support.public import Documented, public
+
 WIDTH = 80
 
 _LATEX = str.maketrans(
@@ -92,53 +94,71 @@ def _wrap(line: str) -> str:
     return textwrap.fill(_one_line(line), WIDTH, subsequent_indent="  ", break_on_hyphens=False)
 
 
-class Page(ABC):
+class Page(Documented, ABC):
     """A result that prints, renders in notebooks and exports."""
 
     @abstractmethod
     def _blocks(self) -> Sequence[Block]: ...
 
+    def _render(
+        self, table: Callable[[Table], str], paragraph: Callable[[Sequence[str]], str]
+    ) -> list[str]:
+        return [table(b) if isinstance(b, Table) else paragraph(b) for b in self._blocks() if b]
+
     def __repr__(self) -> str:
-        return "\n\n".join(
-            block.to_text() if isinstance(block, Table) else "\n".join(map(_wrap, block))
-            for block in self._blocks()
-            if block
-        )
+        return "\n\n".join(self._render(Table.to_text, lambda lines: "\n".join(map(_wrap, lines))))
 
     def _repr_html_(self) -> str:
         return self.to_html()
 
+    @public
     def to_html(self) -> str:
-        """The page as an HTML fragment."""
-        return "\n".join(
-            block.to_html()
-            if isinstance(block, Table)
-            else f"<p>{'<br>'.join(map(_html, block))}</p>"
-            for block in self._blocks()
-            if block
-        )
+        """The printed result as HTML.
 
+        Returns
+        -------
+        str
+            A fragment of paragraphs and tables.
+        """
+        parts = self._render(
+            Table.to_html, lambda lines: f"<p>{'<br>'.join(map(_html, lines))}</p>"
+        )
+        return "\n".join(parts)
+
+    @public
     def to_latex(self) -> str:
-        """The page as a LaTeX fragment that needs no package."""
-        return "\n\n".join(
-            r"\noindent "
-            + (block.to_latex() if isinstance(block, Table) else "\\\\\n".join(map(_latex, block)))
-            for block in self._blocks()
-            if block
-        )
+        """The printed result as LaTeX.
 
+        Returns
+        -------
+        str
+            A fragment that needs no package.
+        """
+        parts = self._render(Table.to_latex, lambda lines: "\\\\\n".join(map(_latex, lines)))
+        return "\n\n".join(rf"\noindent {part}" for part in parts)
+
+    @public
     def to_markdown(self) -> str:
-        """The page as Markdown, with pipe tables."""
-        return "\n\n".join(
-            block.to_markdown() if isinstance(block, Table) else "  \n".join(map(_markdown, block))
-            for block in self._blocks()
-            if block
-        )
+        """The printed result as Markdown.
+
+        Returns
+        -------
+        str
+            Paragraphs and pipe tables.
+        """
+        parts = self._render(Table.to_markdown, lambda lines: "  \n".join(map(_markdown, lines)))
+        return "\n\n".join(parts)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TablePage(Page):
-    """A page, with its numbers in `table`."""
+    """A table that prints with its heading and notes, renders in notebooks and exports.
+
+    Attributes
+    ----------
+    table : DataFrame
+        The numbers, unrounded.
+    """
 
     table: pd.DataFrame
     _make_blocks: Callable[[], Sequence[Block]]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pkgutil
 import secrets
 import shutil
 import zipfile
@@ -9,7 +10,7 @@ import zlib
 from abc import ABC, abstractmethod
 from functools import cache
 from importlib import import_module
-from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import IO, Any, Self
@@ -17,11 +18,13 @@ from typing import IO, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from riskset import models
 from riskset.errors import RisksetError
 from riskset.storage import format1
 from riskset.storage.layout import UnknownKeyError
 from riskset.storage.values import Encoder, decode
 from riskset.support.arguments import check_choice
+from riskset.support.public import public
 
 FORMAT = "riskset fit"
 VERSION = 2
@@ -45,11 +48,13 @@ class Saveable(ABC):
     """A result whose folder in `riskset.models` has a `state.py`.
 
     That module gives the result's keys in `LAYOUTS`, and `without_patients(fit)` for `data=False`.
+    A regression whose own fields hold no patient's value imports the latter from `storage.privacy`.
     """
 
     @abstractmethod
     def _without_rows(self) -> Self: ...
 
+    @public
     def save(self, path: str | os.PathLike[str], data: bool = True) -> None:
         """Write the fit to one file, for `rs.load`.
 
@@ -60,6 +65,14 @@ class Saveable(ABC):
         data : bool, default True
             Whether to keep the patients' rows. Without them the fit keeps its default summary and
             predicts, from curves that are pooled over at least five patients' events.
+
+        Notes
+        -----
+        With ``data=False``, predicted survival differs from the full fit's by about 0.003 on
+        average with 150 events, and by less with more. Where few remain at risk, one patient's
+        event moves the full curve by a large step, whose time the file must hide. There the two
+        can differ by about that step: 0.05 for `coxph`, and 0.12 for `ehreg`, whose fastest-ageing
+        subjects reach the sparse end of the baseline well within follow-up.
 
         Examples
         --------
@@ -84,7 +97,7 @@ class Saveable(ABC):
 
 
 def _writable(path: Path) -> Path:
-    """Renaming a draft would replace anything at all, so what stands there is checked first."""
+    """The resolved path. Renaming a draft onto it would replace even a device or a locked file."""
     target = path.resolve()
     if not target.parent.is_dir() or (path.exists() and not path.is_file()):
         raise RisksetError(
@@ -105,9 +118,14 @@ def _model_of(fit: Saveable) -> str:
 
 
 def _state_module(model: str) -> ModuleType:
-    """The name comes from a file, so only a folder of this package may answer to it."""
-    folders = files("riskset.models").iterdir()
-    if not any(folder.name == model and (folder / "state.py").is_file() for folder in folders):
+    """The `state.py` in that model's folder.
+
+    The name comes from a file, so nothing is imported until it is known to name such a folder.
+    """
+    is_known = model in {module.name for module in pkgutil.iter_modules(models.__path__)}
+    spec = find_spec(f"riskset.models.{model}") if is_known else None
+    folder = (spec and spec.submodule_search_locations) or []
+    if "state" not in {module.name for module in pkgutil.iter_modules(folder)}:
         raise UnknownKeyError(model)
     return import_module(f"riskset.models.{model}.state")
 
@@ -147,6 +165,7 @@ def _read(archive: zipfile.ZipFile) -> Any:
     return layouts[manifest["fitter"]].read(decode(manifest["fit"], array))
 
 
+@public
 def load(path: str | os.PathLike[str]) -> Any:
     """The fit that `save` wrote to `path`.
 
@@ -158,7 +177,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     Returns
     -------
     fit
-        Of the kind that was saved. A damaged, foreign or newer file raises `RisksetError`.
+        A result of the kind that was saved. A damaged, foreign or newer file raises `RisksetError`.
 
     Examples
     --------

@@ -20,21 +20,31 @@ _OFF_GRID = sqrt(2) / 3
 
 @dataclass(frozen=True, eq=False)
 class Patients:
-    """For each row: whose it is, and how many identical patients it stands for."""
+    """Who the patients are behind the rows of a sample."""
 
     who: Codes | Indices
+    """The number of each row's patient."""
     size: Floats
+    """How many identical patients each row stands for."""
+    caveat: str = ""
+    """For messages, where clusters were taken for patients: that they were, and the remedy."""
 
     @classmethod
     def of(cls, sample: Outcomes) -> Self:
-        who, cluster = sample.subject, sample.cluster
-        if who is None and cluster is not None:
-            are_small = len(sample) <= _MOST_ROWS_OF_A_PATIENT * (int(cluster.max()) + 1)
-            who = cluster if are_small or sample.start is not None else None
+        """By `id` if it was given. Otherwise a cluster that could be one patient counts as one."""
         size = np.ones(len(sample)) if sample.counts is None else sample.counts
-        return cls(np.arange(len(sample)) if who is None else who, size)
+        if sample.subject is None and sample.cluster is not None:
+            count = int(sample.cluster.max()) + 1
+            if sample.start is not None or len(sample) <= _MOST_ROWS_OF_A_PATIENT * count:
+                caveat = (
+                    " Without id=, each cluster counts as one patient, since its rows may all be "
+                    f"one patient's, and there are {count:,}. Fit again with id= naming patients."
+                )
+                return cls(sample.cluster, size, caveat)
+        return cls(np.arange(len(sample)) if sample.subject is None else sample.subject, size)
 
     def count(self, rows: Indices | Flags | slice = slice(None)) -> float:
+        """The number of different patients in `rows`."""
         return float(self.size[rows][np.unique(self.who[rows], return_index=True)[1]].sum())
 
     def count_by(self, codes: Codes | Indices, rows: Indices, length: int) -> Floats:
@@ -66,14 +76,15 @@ class Patients:
 
 
 def rounded(value: float, digits: int = 3) -> float:
-    """To significant digits. In full, a sum could be matched with the few terms that give it."""
+    """To that many significant digits. A sum given in full could be solved for its few terms."""
     return float(f"{value:.{digits}g}")
 
 
 def span(values: Floats, weights: Floats) -> tuple[float, float]:
     """The ends of the uniform distribution with the mean and variance of `values`.
 
-    Both are rounded to about a tenth of the range. Values that all tie stay as they are.
+    They are mean ± √3·SD, with the mean and the half-width rounded to about a tenth of the range.
+    Values that all tie belong to no single patient, and stay as they are.
     """
     low, high = float(values.min()), float(values.max())
     if low == high:
@@ -93,7 +104,7 @@ def extreme(values: Floats, rows: Indices, patients: Patients, highest: bool) ->
 
 
 def shared_means(x: Floats, means: Floats, rows: Indices, patients: Patients) -> Floats:
-    """`means` of `x[rows]`, but a column's usual value where few patients have any other.
+    """The `means` of `x[rows]`, with a column's usual value where few patients have any other.
 
     The mean of a column that is 0 for all patients but one would give that patient's value.
     """

@@ -23,7 +23,7 @@ def refuse(reason: str) -> NoReturn:
 
 
 def require_pooled(notes: Sequence[str]) -> None:
-    """Of a fit that has no rows."""
+    """Refuses a fit that has lost its rows but still has a step at each patient's event."""
     if _POOLED not in notes:
         refuse(
             "release 0.1.0 saved this fit with a step for each patient's event, and pooling them "
@@ -31,26 +31,34 @@ def require_pooled(notes: Sequence[str]) -> None:
         )
 
 
-def require_many(n_patients: float, levels: dict[str, Sequence[str]]) -> None:
-    """A rare level keeps its name, but names as many as the patients would identify them."""
+def require_many(n_patients: float, levels: dict[str, Sequence[str]], remedy: str = "") -> None:
+    """Refuses too few patients, and factors with so many `levels` that names identify patients.
+
+    A single rare level keeps its name. `remedy` is the sentence of `Patients.caveat`, if any.
+    """
     if n_patients < FEWEST:
-        refuse("the fit has fewer than five patients. Keep it as private as its data.")
+        remedy = remedy or " Keep it as private as its data."
+        refuse(f"the fit counts as fewer than five patients.{remedy}")
     for name, labels in levels.items():
         if len(labels) >= FEWEST and FEWEST * len(labels) > n_patients:
             refuse(
                 f"the {len(labels):,} {name} have fewer than five patients each on average, so "
-                "their names would single patients out. Merge them, or leave the term out."
+                f"their names would single patients out. Merge them, or leave the term out.{remedy}"
             )
 
 
 def pooling_notes(sample: Outcomes, labels: Sequence[str]) -> list[str]:
+    """What the summary of a pooled fit says, with the `labels` of strata that lose their curve."""
     names = [labels[k] if labels else "this fit" for k in withheld_strata(sample, len(labels))]
     withheld = f"No curve is kept for {listed(names)}: fewer than five patients had events."
-    return [_POOLED, withheld] if names else [_POOLED]
+    return [_POOLED, withheld + Patients.of(sample).caveat] if names else [_POOLED]
 
 
 def _require_shared_constants(frame: ModelFrame, patients: Patients) -> None:
-    """An order statistic is some patient's own value, unless it only places a knot or a break."""
+    """Refuses a formula whose min(), max(), median() or quantile() is a few patients' own value.
+
+    Spline knots and the breaks of cut() are let through, since the model cannot do without them.
+    """
     learned = frame.design.learned
     calls = [node for variable in frame.design.model.variables for node in variable.walk()]
     knots = {
@@ -71,25 +79,34 @@ def _require_shared_constants(frame: ModelFrame, patients: Patients) -> None:
                 )
 
 
-def without_patients(fit: Any, pool_parts: Callable[[Any, Sample, Floats], dict[str, Any]]) -> Any:
+def without_patients(
+    fit: Any, pool_parts: Callable[[Any, Sample, Floats], dict[str, Any]] | None = None
+) -> Any:
     """A regression fit in which nothing belongs to fewer than five patients.
 
     `pool_parts(fit, sample, shift)` gives the model's own fields that must change. The design's
-    centre may have moved, which has added `shift` to each row of the design matrix.
+    centre may have moved, which has added `shift` to each row of the design matrix. A model
+    without `pool_parts` keeps its fields as they are, and so must keep its centre.
     """
     frame, design = fit.frame, fit.design
     if frame is None:
-        require_pooled(design.notes)
+        if pool_parts is not None:
+            require_pooled(design.notes)
         return fit
     sample, patients = frame.sample, Patients.of(frame.sample)
     levels = {key: labels for key, labels in design.learned.items() if "levels of " in key}
-    require_many(patients.count(), levels)
+    require_many(patients.count(), levels, patients.caveat)
     _require_shared_constants(frame, patients)
     centre = shared_means(
         sample.columns() + design.centre, design.centre, np.arange(len(sample)), patients
     )
     centre[design.centre == 0] = 0  # Indicators are not centred.
     shift = design.centre - centre
+    if pool_parts is None:
+        if shift.any():
+            names = listed(np.array(design.names)[shift != 0])
+            refuse(f"the mean of {names} rests on fewer than five patients. Leave the term out.")
+        return fit._without_rows()
     notes = (*design.notes, *pooling_notes(sample, design.strata_labels))
     return replace(
         fit._without_rows(),

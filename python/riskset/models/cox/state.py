@@ -1,6 +1,7 @@
 """The keys of a saved `coxph` fit, and what is pooled when it is saved without data."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ LAYOUTS = {"coxph": RegressionLayout(CoxFit, ("estimate", ESTIMATE), robust="rob
 def pooled_hazards(
     hazards: ProportionalHazards, sample: Sample, shift: Floats
 ) -> ProportionalHazards:
-    """The baseline follows the design's centre, so that no subject's curve moves with it."""
+    """With the baseline pooled, and rescaled for the design's new centre so that no curve moves."""
     jumps = hazards.baseline.jumps * np.exp(-shift @ hazards.coef)
     return replace(hazards, baseline=pool(replace(hazards.baseline, jumps=jumps), sample))
 
@@ -53,5 +54,4 @@ def _pool(fit: CoxFit, sample: Sample, shift: Floats) -> dict[str, Any]:
     return {"estimate": pooled(fit.estimate, sample, shift)}
 
 
-def without_patients(fit: CoxFit) -> Any:
-    return privacy.without_patients(fit, _pool)
+without_patients = partial(privacy.without_patients, pool_parts=_pool)

@@ -1,6 +1,7 @@
 """The keys of a saved `deepeh` fit, and what is pooled when it is saved without data."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -96,5 +97,4 @@ def _pool(fit: NetworkFit, sample: Sample, shift: Floats) -> dict[str, Any]:
     return {"ensemble": ensemble, "event_times": pooled_event_times(sample)}
 
 
-def without_patients(fit: NetworkFit) -> Any:
-    return privacy.without_patients(fit, _pool)
+without_patients = partial(privacy.without_patients, pool_parts=_pool)

@@ -1,6 +1,7 @@
 """The keys of a saved `ehreg` fit, and what is pooled when it is saved without data."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -42,12 +43,12 @@ LAYOUTS = {
 
 
 def pooled_baseline(sample: Sample, h1: Floats, h2: Floats, n_strata: int = 1) -> PooledBaseline:
-    """Runs are formed on the clock t·e^h1, where the baseline has its steps."""
+    """Events are pooled on the accelerated time scale t·e^h1, where the baseline has its steps."""
     return pool(step_baseline(sample, h1, h2, n_strata), on_clock(sample, h1)[0])
 
 
 def pooled_event_times(sample: Sample, n_strata: int = 1) -> Floats:
-    """The default times of predictions: the ends of the runs on the data's own clock."""
+    """The default times of predictions: the ends of the runs on the data's own time scale."""
     none = np.zeros(len(sample))
     return np.unique(pooled_baseline(sample, none, none, n_strata).state["runs"]["end"])
 
@@ -67,5 +68,4 @@ def _pool(fit: ExtendedHazardFit, sample: Sample, shift: Floats) -> dict[str, An
     }
 
 
-def without_patients(fit: ExtendedHazardFit) -> Any:
-    return privacy.without_patients(fit, _pool)
+without_patients = partial(privacy.without_patients, pool_parts=_pool)

@@ -18,7 +18,11 @@ def _events_of(sample: Outcomes, causes: tuple[str, ...]) -> dict[str, Flags]:
 def group_table(
     table: pd.DataFrame, sample: Outcomes, causes: tuple[str, ...], baseline: PooledBaseline
 ) -> pd.DataFrame:
-    """With the pooled curve's median, and its limits moved outwards to the ends of runs."""
+    """The table by group, with no patient's time or weight in it.
+
+    The median becomes that of the pooled curve, and its limits move outwards to the ends of runs.
+    Counts are hidden where the group is small, or where they sum a few patients' sampling weights.
+    """
     table, patients, count = table.copy(), Patients.of(sample), len(table)
 
     def patients_by_group(chosen: Flags) -> Floats:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from riskset.models.nonparametric import pooled_tables
+from riskset.models.nonparametric import pooled_tables, transitions
 from riskset.models.nonparametric.fit import SurvivalCurves
 from riskset.models.nonparametric.log_rank import LogRankTest
 from riskset.storage import privacy
@@ -48,19 +48,23 @@ def _curves_without_patients(fit: SurvivalCurves) -> SurvivalCurves:
     if sample is None:
         privacy.require_pooled(fit.notes)
         return fit
-    privacy.require_many(Patients.of(sample).count(), {"groups": fit.groups})
-    bare, baseline = fit._without_rows(), pool(fit.baseline, sample)
+    patients = Patients.of(sample)
+    privacy.require_many(patients.count(), {"groups": fit.groups}, patients.caveat)
+    # Where subjects pass through several states, the baseline is that of their first events.
+    has_states = fit.causes and transitions.continues_after_event(sample)
+    event_free = transitions.until_first_event(sample) if has_states else sample
+    bare, baseline = fit._without_rows(), pool(fit.baseline, event_free)
     assert bare.kept_tables is not None
     tables = (
         pooled_tables.group_table(bare.kept_tables[0], sample, fit.causes, baseline),
         pooled_tables.life_table(bare.kept_tables[1], sample, fit.causes),
     )
-    notes = (*fit.notes, *privacy.pooling_notes(sample, fit.groups))
+    notes = (*fit.notes, *privacy.pooling_notes(event_free, fit.groups))
     return replace(bare, baseline=baseline, kept_tables=tables, notes=notes)
 
 
 def _test_without_patients(test: LogRankTest) -> LogRankTest:
-    """One patient's expected events are the cumulative hazard at that patient's time."""
+    """Hides small groups' events: one patient's expected count would give that patient's time."""
     table = test.table.copy()
     privacy.require_many(test.n, {"groups": list(table.index)})
     table.loc[table["n"] < FEWEST, ["observed", "expected"]] = float("nan")

@@ -1,5 +1,6 @@
 """The keys of saved `coxnet` and `adaptive_coxnet` fits, and what is pooled without data."""
 
+from functools import partial
 from typing import Any
 
 from riskset.inference.voting import Votes
@@ -78,5 +79,4 @@ def _pool(fit: PathFit | AdaptiveFit, sample: Sample, shift: Floats) -> dict[str
     }
 
 
-def without_patients(fit: PathFit | AdaptiveFit) -> Any:
-    return privacy.without_patients(fit, _pool)
+without_patients = partial(privacy.without_patients, pool_parts=_pool)
