@@ -13,6 +13,11 @@ using cox::RiskSets;
 using cox::Ties;
 using MaybeArray = std::optional<Array>;
 
+// Newton's method stops at a step of this many standard deviations of eta. It takes that last step
+// too, which leaves an error of about the square: rounding error for a fit, and far less than the
+// Monte Carlo error for a resample.
+constexpr double fit_tolerance = 3e-8, refit_tolerance = 1e-4;
+
 RiskSets make_risk_sets(const Array& time, const ArrayOf<bool>& event, const MaybeArray& start,
                         const std::optional<ArrayOf<std::int32_t>>& strata) {
   const Values times = vector_view(time);
@@ -23,7 +28,7 @@ RiskSets make_risk_sets(const Array& time, const ArrayOf<bool>& event, const May
 }
 
 Array weight_at_risk(const RiskSets& sets, const MaybeArray& weights) {
-  Array sums = new_array(sets.knots());
+  Array sums = new_array(sets.event_times());
   sets.sum_at_risk(vector_view(weights, sets.rows()), sets.carry(), output_view(sums));
   return sums;
 }
@@ -31,7 +36,7 @@ Array weight_at_risk(const RiskSets& sets, const MaybeArray& weights) {
 Array sum_at_risk(const RiskSets& sets, const Array& values, const Array& factor) {
   const Matrix x = matrix_view(values, sets.rows());
   const Values factors = vector_view(factor, sets.rows());
-  Array result = new_array(sets.knots(), x.columns);
+  Array result = new_array(sets.event_times(), x.columns);
   const OutputMatrix out = output_matrix(result);
   without_gil([&] {
     sets.visit_sums_at_risk(x, factors, sets.carry(), [&](Index k, const double* sum) {
@@ -42,7 +47,7 @@ Array sum_at_risk(const RiskSets& sets, const Array& values, const Array& factor
 }
 
 Array sum_of_events(const RiskSets& sets, const MaybeArray& weights) {
-  Array sums = new_array(sets.knots());
+  Array sums = new_array(sets.event_times());
   sets.sum_of_events(vector_view(weights, sets.rows()), output_view(sums));
   return sums;
 }
@@ -54,47 +59,50 @@ py::tuple compare_groups(const RiskSets& sets, const ArrayOf<std::int32_t>& grou
     std::ranges::fill(output_view(*sums), 0.0);
   const Codes codes = bounded_view(groups, sets.rows(), 0, count);
   const Values by_row = vector_view(weights, sets.rows());
-  const Values by_knot = vector_view(time_weights, sets.knots());
-  const Output seen = output_view(observed), due = output_view(expected);
-  const OutputMatrix spread = output_matrix(covariance);
-  without_gil([&] { cox::compare_groups(sets, codes, by_row, by_knot, seen, due, spread); });
+  const Values by_time = vector_view(time_weights, sets.event_times());
+  const Output observed_out = output_view(observed), expected_out = output_view(expected);
+  const OutputMatrix covariance_out = output_matrix(covariance);
+  without_gil([&] {
+    cox::compare_groups(sets, codes, by_row, by_time, observed_out, expected_out, covariance_out);
+  });
   return py::make_tuple(observed, expected, covariance);
 }
 
 Array jackknife_variance(const RiskSets& sets, const Array& own, const Array& exposure,
                          const Array& compensator,
                          const std::optional<ArrayOf<std::int32_t>>& units, Index unit_count) {
-  Array by_step = new_array(sets.knots() + 1);
+  Array by_step = new_array(sets.event_times() + 1);
   const Output out = output_view(by_step);
   const Values at_event = vector_view(own, sets.rows()),
                by_row = vector_view(exposure, sets.rows());
-  const Values by_knot = vector_view(compensator, sets.knots());
+  const Values by_time = vector_view(compensator, sets.event_times());
   const Codes codes = units ? bounded_view(*units, sets.rows(), 0, unit_count) : Codes{};
   out[0] = 0.0;
   without_gil([&] {
-    cox::jackknife_variance(sets, at_event, by_row, by_knot, codes, unit_count, out.subspan(1));
+    cox::jackknife_variance(sets, at_event, by_row, by_time, codes, unit_count, out.subspan(1));
   });
   return by_step;
 }
 
 Array sum_while_at_risk(const RiskSets& sets, const Array& values) {
-  const Matrix by_knot = matrix_view(values, sets.knots());
-  Array result = new_array(sets.rows(), by_knot.columns);
+  const Matrix by_time = matrix_view(values, sets.event_times());
+  Array result = new_array(sets.rows(), by_time.columns);
   const OutputMatrix out = output_matrix(result);
-  without_gil([&] { sets.sum_while_at_risk(by_knot, sets.carry(), out); });
+  without_gil([&] { sets.sum_while_at_risk(by_time, sets.carry(), out); });
   return result;
 }
 
-// The likelihood at one linear predictor, ready for every question about it.
+// The likelihood, evaluated and differentiated at one linear predictor, so that Python can call its
+// other methods in any order.
 struct Evaluation {
   Evaluation(const RiskSets& sets, Ties ties, const Array& eta, const MaybeArray& weights,
              const MaybeArray& time_weights)
       : likelihood(sets, ties) {
     const Values predictor = vector_view(eta, sets.rows());
     const Values by_row = vector_view(weights, sets.rows());
-    const Values by_knot = vector_view(time_weights, sets.knots());
+    const Values by_time = vector_view(time_weights, sets.event_times());
     py::gil_scoped_release release;
-    if (weights || time_weights) likelihood.set_weights(by_row, by_knot);
+    if (weights || time_weights) likelihood.set_weights(by_row, by_time);
     value = likelihood.evaluate(predictor);
     likelihood.differentiate();
   }
@@ -144,7 +152,7 @@ Array curvature(const Evaluation& self, const Array& values) {
   return result;
 }
 
-// With the baseline hazard there, which costs less while the likelihood's memory is at hand.
+// A fit, with the baseline hazard's jumps at its coefficients.
 struct Maximum : cox::NewtonFit {
   Array hazard;
 };
@@ -154,16 +162,29 @@ ArrayOf<std::int8_t> status_codes(const Maximum& fit) {
                               reinterpret_cast<const std::int8_t*>(fit.status.data()));
 }
 
+// The penalty that a Python function computes. The caller keeps `function` alive.
+cox::Penalty python_penalty(const py::function& function) {
+  return [&function](Values coef) {
+    py::gil_scoped_acquire acquire;
+    const Index p = std::ssize(coef);
+    const auto [value, gradient, matrix] =
+        function(to_array(coef)).cast<std::tuple<double, Array, Array>>();
+    const Values first = vector_view(gradient, p), second = matrix_view(matrix, p, p).flat();
+    return cox::PenaltyTerms{value, {first.begin(), first.end()}, {second.begin(), second.end()}};
+  };
+}
+
 Maximum maximise(const RiskSets& sets, Ties ties, const Array& values, const MaybeArray& offset,
-                 const MaybeArray& weights) {
+                 const MaybeArray& weights, const std::optional<py::function>& penalty) {
   const Matrix x = matrix_view(values, sets.rows());
   const Values offsets = vector_view(offset, x.rows), by_row = vector_view(weights, x.rows);
-  Array hazard = new_array(sets.knots());
+  Array hazard = new_array(sets.event_times());
   const Output jumps = output_view(hazard);
   const auto fit = [&] {
     PartialLikelihood likelihood(sets, ties);
     if (weights) likelihood.set_weights(by_row);
-    auto result = cox::maximise(likelihood, x, offsets, std::vector<double>(x.columns), 3e-8);
+    auto result = cox::maximise(likelihood, x, offsets, std::vector<double>(x.columns),
+                                fit_tolerance, penalty ? python_penalty(*penalty) : cox::Penalty{});
     Buffer<double> eta(x.rows);
     cox::linear_predictor(x, result.coef, offsets, eta);
     likelihood.evaluate(eta);
@@ -187,7 +208,7 @@ py::tuple refit(const RiskSets& sets, Ties ties, const Array& values, const Mayb
     PartialLikelihood likelihood(sets, ties);
     for (Index b = 0; b < batch.rows; ++b) {
       likelihood.set_weights(batch.row_span(b));
-      const cox::NewtonFit fit = cox::maximise(likelihood, x, offsets, first, 1e-4);
+      const cox::NewtonFit fit = cox::maximise(likelihood, x, offsets, first, refit_tolerance);
       converged_out[b] = fit.converged;
       for (Index j = 0; j < x.columns; ++j) {
         coef_out(b, j) = fit.coef[j];
@@ -201,7 +222,7 @@ py::tuple refit(const RiskSets& sets, Ties ties, const Array& values, const Mayb
 Array hazards(const RiskSets& sets, Ties ties, const Array& eta, const Array& weights) {
   const Matrix predictors = matrix_view(eta, any_size, sets.rows());
   const Matrix batch = matrix_view(weights, predictors.rows, sets.rows());
-  Array result = new_array(batch.rows, sets.knots());
+  Array result = new_array(batch.rows, sets.event_times());
   const OutputMatrix out = output_matrix(result);
   without_gil([&] {
     PartialLikelihood likelihood(sets, ties);
@@ -214,11 +235,11 @@ Array hazards(const RiskSets& sets, Ties ties, const Array& eta, const Array& we
   return result;
 }
 
-Codes checked_bounds(const ArrayOf<std::int32_t>& array, Index knots) {
+Codes checked_bounds(const ArrayOf<std::int32_t>& array, Index n_times) {
   const Codes bounds = vector_view(array);
-  require(!bounds.empty() && bounds.front() == 0 && bounds.back() == knots &&
+  require(!bounds.empty() && bounds.front() == 0 && bounds.back() == n_times &&
               std::is_sorted(bounds.begin(), bounds.end()),
-          "the strata's bounds do not divide the knots");
+          "the strata's bounds do not divide the event times");
   return bounds;
 }
 
@@ -229,11 +250,12 @@ Array accumulate_steps(const Array& values, const ArrayOf<std::int32_t>& bounds)
   return result;
 }
 
-ArrayOf<Index> locate_steps(const Array& knots, const ArrayOf<std::int32_t>& bounds,
+ArrayOf<Index> locate_steps(const Array& event_times, const ArrayOf<std::int32_t>& bounds,
                             const ArrayOf<std::int32_t>& strata, const Array& times) {
   const Matrix at = matrix_view(times);
-  const Values sorted = vector_view(knots);
-  const Codes limits = checked_bounds(bounds, knots.size()), codes = vector_view(strata, at.rows);
+  const Values sorted = vector_view(event_times);
+  const Codes limits = checked_bounds(bounds, event_times.size()),
+              codes = vector_view(strata, at.rows);
   for (const Index code : codes) require(code >= 0 && code + 1 < bounds.size(), "unknown stratum");
   auto result = new_array<Index>(at.rows, at.columns);
   const MatrixOf<Index> out{result.mutable_data(), at.rows, at.columns};
@@ -243,14 +265,14 @@ ArrayOf<Index> locate_steps(const Array& knots, const ArrayOf<std::int32_t>& bou
 
 Array propagate(const Array& transitions, Index states, const Array& inputs,
                 const ArrayOf<std::int32_t>& bounds) {
-  const Matrix by_knot = matrix_view(transitions, any_size, states * states);
-  const Matrix added = matrix_view(inputs, by_knot.rows);
+  const Matrix by_time = matrix_view(transitions, any_size, states * states);
+  const Matrix added = matrix_view(inputs, by_time.rows);
   require(states > 0 && added.columns % states == 0, "the inputs do not match the states");
-  const Codes limits = checked_bounds(bounds, by_knot.rows);
+  const Codes limits = checked_bounds(bounds, by_time.rows);
   Array result = new_array(added.rows, added.columns);
   const OutputMatrix out = output_matrix(result);
   std::ranges::copy(added.flat(), out.data);
-  without_gil([&] { cox::propagate(by_knot, states, limits, out); });
+  without_gil([&] { cox::propagate(by_time, states, limits, out); });
   return result;
 }
 
@@ -260,17 +282,18 @@ Array occupancy_variance(const RiskSets& sets, const Array& transitions, const A
                          const ArrayOf<std::int32_t>& units, Index unit_count, Index state) {
   const Index n = sets.rows();
   require(state >= 0 && state < states, "no such state");
-  const Matrix shares = matrix_view(transitions, sets.knots(), states * states);
-  const Matrix pulls = matrix_view(compensators, sets.knots(), states * states);
+  const Matrix shares = matrix_view(transitions, sets.event_times(), states * states);
+  const Matrix compensator_rows = matrix_view(compensators, sets.event_times(), states * states);
   const cox::Moves moves{bounded_view(from, n, 0, states), bounded_view(to, n, 0, states),
                          vector_view(own, n), vector_view(exposure, n)};
   const Codes codes = bounded_view(units, n, 0, unit_count);
-  Array by_knot = new_array(sets.knots());
-  const Output out = output_view(by_knot);
+  Array by_time = new_array(sets.event_times());
+  const Output out = output_view(by_time);
   without_gil([&] {
-    cox::occupancy_variance(sets, shares, pulls, states, moves, codes, unit_count, state, out);
+    cox::occupancy_variance(sets, shares, compensator_rows, states, moves, codes, unit_count, state,
+                            out);
   });
-  return by_knot;
+  return by_time;
 }
 
 }  // namespace
@@ -299,11 +322,12 @@ void bind_cox(py::module_ module) {
       .def("gradient", [](const Evaluation& e) { return to_array(e.likelihood.gradient()); })
       .def("information", &information)
       .def("curvature", &curvature)
-      .def("hazard", vector_of(&PartialLikelihood::hazard, &RiskSets::knots))
-      .def("hazard_variance", vector_of(&PartialLikelihood::hazard_variance, &RiskSets::knots))
+      .def("hazard", vector_of(&PartialLikelihood::hazard, &RiskSets::event_times))
+      .def("hazard_variance",
+           vector_of(&PartialLikelihood::hazard_variance, &RiskSets::event_times))
       .def("event_influence", vector_of(&PartialLikelihood::event_influence, &RiskSets::rows))
-      .def("hazard_slopes", matrix_of(&PartialLikelihood::hazard_slopes, &RiskSets::knots))
-      .def("event_means", matrix_of(&PartialLikelihood::event_means, &RiskSets::knots))
+      .def("hazard_slopes", matrix_of(&PartialLikelihood::hazard_slopes, &RiskSets::event_times))
+      .def("event_means", matrix_of(&PartialLikelihood::event_means, &RiskSets::event_times))
       .def("score_residuals", matrix_of(&PartialLikelihood::score_residuals, &RiskSets::rows));
 
   py::class_<Maximum>(module, "Maximum")
@@ -321,7 +345,8 @@ void bind_cox(py::module_ module) {
       .def_readonly("score_test", &Maximum::score_test)
       .def_readonly("converged", &Maximum::converged);
 
-  module.def("maximise", &maximise);
+  module.def("maximise", &maximise, "risk_sets"_a, "ties"_a, "x"_a, "offset"_a, "weights"_a,
+             "penalty"_a = py::none());
   module.def("refit", &refit);
   module.def("hazards", &hazards);
   module.def("compare_groups", &compare_groups);

@@ -3,7 +3,8 @@
 namespace riskset::cox {
 namespace {
 
-// A sum that keeps what rounding takes, so that a huge term can leave it again.
+// A sum that tracks its own rounding error, so that the small terms survive when a huge term is
+// added and later subtracted.
 struct CompensatedSum {
   double high = 0.0, low = 0.0;
 
@@ -16,64 +17,68 @@ struct CompensatedSum {
   double since(CompensatedSum before) const { return (high - before.high) + (low - before.low); }
 };
 
-// As it stood when one of its rows last entered or left.
+// A unit's state at the last time that one of its rows entered or left the risk set.
 struct Unit {
   double influence = 0.0;
   CompensatedSum exposure, compensator;
-  std::int32_t next_knot = 0, stratum = 0;
+  std::int32_t next_time = 0, stratum = 0;
 };
 
 }  // namespace
 
-// With b_u a unit's exposure, a knot's compensator c adds c²·Σb² − 2c·ΣAb to ΣA², and −c·Σb² to
-// ΣAb. Exposures can differ by many orders of magnitude, so Σb² is summed over the spans in which
-// each b holds: what a running sum kept of the large ones would swamp the small.
+// Let b_u be the total exposure of unit u's rows at risk. An event time with compensator c changes
+// each A_u by −c·b_u, so it adds c²·Σb² − 2c·ΣAb to ΣA², and −c·Σb² to ΣAb. Only these totals need
+// updating at each time. Exposures can differ by many orders of magnitude, and the rounding error
+// left by the large ones would swamp the small in a running sum. So Σb² is summed over the spans in
+// which each b is constant.
 void jackknife_variance(const RiskSets& sets, Values own, Values exposure, Values compensator,
                         Codes units, Index unit_count, Output out) {
-  const Index knots = sets.knots();
+  const Index n_times = sets.event_times();
   Buffer<Unit> states(units.empty() ? sets.rows() : unit_count);
   Buffer<Span> spans;
-  Buffer<double> squares, cross_changes(knots + 1);
+  Buffer<double> squares, cross_changes(n_times + 1);
   spans.reserve(sets.rows());
   squares.reserve(sets.rows());
   std::vector<Index> bounds;
-  std::int32_t next_knot = 0;
+  std::int32_t next_time = 0;
   CompensatedSum running;
 
-  // Returns the change in A².
+  // Brings row i's unit up to date, adds to its influence and exposure, and returns the change in
+  // A².
   const auto change = [&](Index i, double added_influence, double added_exposure) {
     const auto stratum = static_cast<std::int32_t>(bounds.size());
     Unit& unit = states[units.empty() ? i : units[i]];
-    if (unit.stratum != stratum) unit = {0.0, {}, running, next_knot, stratum};
+    if (unit.stratum != stratum) unit = {0.0, {}, running, next_time, stratum};
     const double b = unit.exposure.value(),
                  a = unit.influence - b * running.since(unit.compensator);
-    if (unit.next_knot < next_knot) {
-      spans.push_back({static_cast<std::int32_t>(spans.size()), unit.next_knot, next_knot});
+    if (unit.next_time < next_time) {
+      spans.push_back({static_cast<std::int32_t>(spans.size()), unit.next_time, next_time});
       squares.push_back(b * b);
     }
     unit.exposure.add(added_exposure);
-    unit = {a + added_influence, unit.exposure, running, next_knot, stratum};
-    cross_changes[next_knot] += unit.influence * unit.exposure.value() - a * b;
+    unit = {a + added_influence, unit.exposure, running, next_time, stratum};
+    cross_changes[next_time] += unit.influence * unit.exposure.value() - a * b;
     return added_influence * (2 * a + added_influence);
   };
   sets.walk(
       [&] {
-        bounds.push_back(next_knot);
-        cross_changes[next_knot] = 0.0;
+        bounds.push_back(next_time);
+        cross_changes[next_time] = 0.0;
         running = {};
       },
       [&](Index i) { change(i, 0.0, exposure[i]); },
       [&](Index k) {
         running.add(compensator[k]);
         out[k] = 0.0;
-        ++next_knot;
+        ++next_time;
       },
-      [&](Index i) { out[next_knot - 1] += change(i, own[i], -exposure[i]); });
-  bounds.push_back(knots);
+      [&](Index i) { out[next_time - 1] += change(i, own[i], -exposure[i]); });
+  bounds.push_back(n_times);
 
   states = Buffer<Unit>();  // its memory serves the sums below
-  Buffer<double> square_sums(knots);
-  sum_at_knots(spans, {squares.data(), std::ssize(squares), 1}, {}, {square_sums.data(), knots, 1});
+  Buffer<double> square_sums(n_times);
+  sum_at_event_times(spans, {squares.data(), std::ssize(squares), 1}, {},
+                     {square_sums.data(), n_times, 1});
   for (Index s = 0; s + 1 < std::ssize(bounds); ++s) {
     double variance = 0.0, cross = 0.0;
     for (Index k = bounds[s]; k < bounds[s + 1]; ++k) {

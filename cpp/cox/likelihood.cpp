@@ -44,10 +44,10 @@ PartialLikelihood::PartialLikelihood(const RiskSets& risk_sets, Ties ties)
       ties_(ties),
       weights_(sets_.rows()),
       event_weights_(sets_.rows()),
-      knot_weights_(sets_.knots()),
+      event_totals_(sets_.event_times()),
       risk_(sets_.rows()),
-      inverse_sums_(sets_.knots()),
-      hazard_(sets_.knots()),
+      inverse_sums_(sets_.event_times()),
+      hazard_(sets_.event_times()),
       expected_(sets_.rows()),
       gradient_(sets_.rows()) {
   set_weights({});
@@ -56,14 +56,14 @@ PartialLikelihood::PartialLikelihood(const RiskSets& risk_sets, Ties ties)
 void PartialLikelihood::set_weights(Values weights, Values time_weights) {
   const auto events = sets_.events();
   const Codes last = sets_.last();
-  std::fill(knot_weights_.begin(), knot_weights_.end(), 0.0);
+  std::fill(event_totals_.begin(), event_totals_.end(), 0.0);
   double total = 0.0;
   for (Index i = 0; i < sets_.rows(); ++i) {
     weights_[i] = weights.empty() ? 1.0 : weights[i];
     event_weights_[i] = events[i] * weights_[i];
     if (last[i] == 0) continue;
     if (!time_weights.empty()) event_weights_[i] *= time_weights[last[i] - 1];
-    knot_weights_[last[i] - 1] += event_weights_[i];
+    event_totals_[last[i] - 1] += event_weights_[i];
     total += event_weights_[i];
   }
   total_event_weight_ = total;
@@ -76,7 +76,8 @@ void PartialLikelihood::set_weights(Values weights, Values time_weights) {
   }
 }
 
-// Each row is measured against the largest eta that can share its last risk set.
+// Where eta ranges too widely for one shift, each row's shift is the largest eta that can share its
+// last risk set, so that e^(eta − shift) neither overflows nor makes that risk set's sum 0.
 void PartialLikelihood::rescale_by_row(Values eta) {
   const Index n = sets_.rows();
   const Values same_stratum = sets_.carry();
@@ -97,7 +98,7 @@ void PartialLikelihood::rescale_by_row(Values eta) {
 }
 
 double PartialLikelihood::evaluate(Values eta) {
-  const Index n = sets_.rows(), knots = sets_.knots();
+  const Index n = sets_.rows(), n_times = sets_.event_times();
   allow_interrupt(20 * n);
   const double *weights = weights_.data(), *event_weights = event_weights_.data();
   double* risk = risk_.data();
@@ -132,27 +133,27 @@ double PartialLikelihood::evaluate(Values eta) {
                      : set_risks([shifts = row_shifts_.data()](Index i) { return shifts[i]; });
 
   sets_.sum_at_risk(risk_, carry(), inverse_sums_);
-  value -= vectorised(
-      [knots, sums = inverse_sums_.data(), deaths = knot_weights_.data(), hazard = hazard_.data()] {
-        double total = 0.0;
+  value -= vectorised([n_times, sums = inverse_sums_.data(), deaths = event_totals_.data(),
+                       hazard = hazard_.data()] {
+    double total = 0.0;
 #pragma omp simd reduction(+ : total)
-        for (Index k = 0; k < knots; ++k) {
-          const double stored = sums[k], sum = deaths[k] > 0 ? stored : 1.0;
-          total += sum >= smallest_sum ? deaths[k] * fast_log(sum) : infinity;
-          sums[k] = 1.0 / sum;
-          hazard[k] = deaths[k] * sums[k];
-        }
-        return total;
-      });
+    for (Index k = 0; k < n_times; ++k) {
+      const double stored = sums[k], sum = deaths[k] > 0 ? stored : 1.0;
+      total += sum >= smallest_sum ? deaths[k] * fast_log(sum) : infinity;
+      sums[k] = 1.0 / sum;
+      hazard[k] = deaths[k] * sums[k];
+    }
+    return total;
+  });
   return value + evaluate_ties();
 }
 
-// Efron's additions to the Breslow value and hazard.
+// Returns what Efron's method adds to Breslow's log likelihood, and corrects the hazard's jumps.
 double PartialLikelihood::evaluate_ties() {
   return vectorised([&] {
     double value = 0.0;
     for (TiedEvents& tie : tied_) {
-      const Index k = tie.rows.knot;
+      const Index k = tie.rows.event_time;
       double event_risk = 0.0;
       for (Index i = tie.rows.begin; i < tie.rows.end; ++i) {
         event_risk += sets_.events()[i] * risk_[i];
@@ -172,7 +173,7 @@ double PartialLikelihood::evaluate_ties() {
       }
       tie.means = {u * step, tu * step, uu * step, tuu * step, ttuu * step};
       hazard_[k] *= tie.means.u;
-      value += knot_weights_[k] * logs * step;
+      value += event_totals_[k] * logs * step;
     }
     return value;
   });
@@ -181,8 +182,8 @@ double PartialLikelihood::evaluate_ties() {
 void PartialLikelihood::differentiate() {
   sets_.sum_while_at_risk(hazard_, carry(), expected_);
   for (const TiedEvents& tie : tied_) {
-    const Index k = tie.rows.knot;
-    const double discount = knot_weights_[k] * inverse_sums_[k] * tie.means.tu;
+    const Index k = tie.rows.event_time;
+    const double discount = event_totals_[k] * inverse_sums_[k] * tie.means.tu;
     for (Index i = tie.rows.begin; i < tie.rows.end; ++i) {
       expected_[i] -= sets_.events()[i] * discount;
     }
@@ -197,8 +198,9 @@ void PartialLikelihood::differentiate() {
   });
 }
 
-// xᵀ diag(expected) x minus a Gram matrix of risk-set means. Efron's d terms at a knot span two
-// directions, so they take two rows.
+// The information is xᵀ diag(expected) x − Σ_k W_k m_k m_kᵀ, where m_k is the mean of x in risk set
+// k. Efron's method has d such means at a tied time. They are all combinations of the same two
+// sums, so two outer products give their total.
 void PartialLikelihood::information(Matrix x, OutputMatrix out, Output second_moments) const {
   const Index width = x.columns;
   std::fill(out.flat().begin(), out.flat().end(), 0.0);
@@ -217,15 +219,15 @@ void PartialLikelihood::information(Matrix x, OutputMatrix out, Output second_mo
 
   GramAccumulator means(-1.0, out);
   visit_moments(x, [&](Index k, const double* risk_sum, const double* event_sum, EfronMeans m) {
-    if (knot_weights_[k] == 0) return;
-    const double root = std::sqrt(knot_weights_[k] * m.uu) * inverse_sums_[k];
+    if (event_totals_[k] == 0) return;
+    const double root = std::sqrt(event_totals_[k] * m.uu) * inverse_sums_[k];
     const double overlap = m.tuu / m.uu;
     double* row = means.next_row();
 #pragma omp simd
     for (Index j = 0; j < width; ++j) row[j] = root * (risk_sum[j] - overlap * event_sum[j]);
     const double remainder = m.ttuu - overlap * m.tuu;
     if (remainder <= 0) return;
-    const double second_root = std::sqrt(knot_weights_[k] * remainder) * inverse_sums_[k];
+    const double second_root = std::sqrt(event_totals_[k] * remainder) * inverse_sums_[k];
     row = means.next_row();
     for (Index j = 0; j < width; ++j) row[j] = second_root * event_sum[j];
   });
@@ -235,22 +237,23 @@ void PartialLikelihood::information(Matrix x, OutputMatrix out, Output second_mo
 
 void PartialLikelihood::curvature(Values v, Output out) const {
   const Index n = sets_.rows();
-  std::vector<double> weighted(n), pulls(sets_.knots()), discounts;
+  std::vector<double> weighted(n), means(sets_.event_times()), discounts;
   for (Index i = 0; i < n; ++i) weighted[i] = risk_[i] * v[i];
-  sets_.sum_at_risk(weighted, carry(), pulls);
-  for (Index k = 0; k < sets_.knots(); ++k) pulls[k] *= inverse_sums_[k];
+  sets_.sum_at_risk(weighted, carry(), means);
+  for (Index k = 0; k < sets_.event_times(); ++k) means[k] *= inverse_sums_[k];
   for (const auto& [rows, count, m] : tied_) {
     double event_mean = 0.0;
     for (Index i = rows.begin; i < rows.end; ++i) event_mean += sets_.events()[i] * weighted[i];
-    event_mean *= inverse_sums_[rows.knot];
-    discounts.push_back(m.tuu * pulls[rows.knot] - m.ttuu * event_mean);
-    pulls[rows.knot] = m.uu * pulls[rows.knot] - m.tuu * event_mean;
+    event_mean *= inverse_sums_[rows.event_time];
+    discounts.push_back(m.tuu * means[rows.event_time] - m.ttuu * event_mean);
+    means[rows.event_time] = m.uu * means[rows.event_time] - m.tuu * event_mean;
   }
-  for (Index k = 0; k < sets_.knots(); ++k) pulls[k] *= knot_weights_[k] * inverse_sums_[k];
-  sets_.sum_while_at_risk(pulls, carry(), out);
+  for (Index k = 0; k < sets_.event_times(); ++k) means[k] *= event_totals_[k] * inverse_sums_[k];
+  sets_.sum_while_at_risk(means, carry(), out);
   for (Index t = 0; t < std::ssize(tied_); ++t) {
     const RiskSets::Tie rows = tied_[t].rows;
-    const double discount = discounts[t] * knot_weights_[rows.knot] * inverse_sums_[rows.knot];
+    const double discount =
+        discounts[t] * event_totals_[rows.event_time] * inverse_sums_[rows.event_time];
     for (Index i = rows.begin; i < rows.end; ++i) out[i] -= sets_.events()[i] * discount;
   }
   for (Index i = 0; i < n; ++i) out[i] = expected_[i] * v[i] - risk_[i] * out[i];

@@ -2,10 +2,10 @@
 //
 //   Σ_i w_i δ_i eta_i − Σ_k (W_k / d_k) Σ_{j < d_k} log(S_k − t_j E_k)
 //
-// At knot k, d_k events of positive weight have total weight W_k; S_k and E_k sum w·e^eta over the
-// risk set and over those events; t_j is j / d_k for Efron and 0 for Breslow. A row of weight 0
-// is absent. Right-censored data take any finite eta; with late entry, a risk set more than e^690
-// below its stratum's largest risk gives −infinity.
+// At event time k, d_k events of positive weight have total weight W_k; S_k and E_k sum w·e^eta
+// over the risk set and over those events; t_j is j / d_k for Efron and 0 for Breslow. A row of
+// weight 0 is absent. Right-censored data take any finite eta; with late entry, a risk set more
+// than e^690 below its stratum's largest risk gives −infinity.
 //
 // Call order: set_weights (optional), evaluate, differentiate, then any of the rest.
 // An object holds its own working memory, so each thread needs its own.
@@ -23,7 +23,7 @@ class PartialLikelihood {
  public:
   PartialLikelihood(const RiskSets& risk_sets, Ties ties);
 
-  // Empty means 1. `time_weights` (>= 0) multiply each knot's whole term.
+  // Empty weights are all 1. `time_weights` (>= 0) multiply each event time's whole term.
   void set_weights(Values weights, Values time_weights = {});
   double evaluate(Values eta);
   void differentiate();
@@ -41,10 +41,11 @@ class PartialLikelihood {
   // out = (−d²/d eta²) v, so that uᵀ out is the information between columns u and v.
   void curvature(Values v, Output out) const;
 
-  // The baseline hazard's jump at each knot, for eta = 0. Needs only `evaluate`.
+  // The baseline hazard's jump at each event time, for eta = 0. Needs only `evaluate`.
   void hazard(Output out) const;
-  // The same for use in curves, where a jump's square and its product with a risk must stay finite:
-  // a risk set whose every eta is below −largest_log counts as reaching that level.
+  // The same jumps for use in curves, where a jump's square and its product with a risk must stay
+  // finite. If every eta in a risk set is below −largest_log, the jump is computed as if the
+  // largest of them were at that level.
   void capped_hazard(Output out, double largest_log = 300) const;
   // −d hazard_k / d S_k, which is also the jump's model-based variance.
   void hazard_variance(Output out) const;
@@ -53,13 +54,14 @@ class PartialLikelihood {
   // What each row's own event adds to the jump at its time: w_i · d hazard_k / d w_i, apart from
   // its part in S_k.
   void event_influence(Output out) const;
-  // Row k: the mean of x that an event at knot k is compared with.
+  // Row k: the mean of x that an event at event time k is compared with.
   void event_means(Matrix x, OutputMatrix out) const;
   // Row i: w_i times the score residual, so that the rows sum to the score.
   void score_residuals(Matrix x, OutputMatrix out) const;
 
  private:
-  // Means over j of the products of t_j and u_j = S / (S − t_j E), as named.
+  // For Efron's method, the means over j < d of products of t_j and u_j = S / (S − t_j E). For
+  // example `tuu` is the mean of t_j·u_j². The defaults are the values for Breslow's method.
   struct EfronMeans {
     double u = 1, tu = 0, uu = 1, tuu = 0, ttuu = 0;
   };
@@ -71,15 +73,16 @@ class PartialLikelihood {
 
   void rescale_by_row(Values eta);
   double evaluate_ties();
-  double shift_at(Index knot) const;
+  double shift_at(Index event_time) const;
   Values carry() const { return row_shifts_.empty() ? sets_.carry() : Values(shifted_carry_); }
-  // visit(k, A, B, means): A and B sum w·e^eta·x over the risk set and over its tied events.
+  // Calls visit(k, A, B, means) for each event time, from the last to the first. A is the sum of
+  // w·e^eta·x over the risk set, and B is that over its tied events.
   template <class Visit>
   void visit_moments(Matrix x, Visit visit) const;
 
   const RiskSets& sets_;
   Ties ties_;
-  Buffer<double> weights_, event_weights_, knot_weights_;
+  Buffer<double> weights_, event_weights_, event_totals_;
   double total_event_weight_ = 0.0;
   std::vector<TiedEvents> tied_;
 
@@ -94,7 +97,7 @@ void PartialLikelihood::visit_moments(Matrix x, Visit visit) const {
   std::vector<double> event_sum(x.columns), none(x.columns);
   auto tie = tied_.rbegin();
   sets_.visit_sums_at_risk(x, risk_, carry(), [&](Index k, const double* risk_sum) {
-    if (tie == tied_.rend() || tie->rows.knot != k) {
+    if (tie == tied_.rend() || tie->rows.event_time != k) {
       return visit(k, risk_sum, none.data(), EfronMeans{});
     }
     std::fill(event_sum.begin(), event_sum.end(), 0.0);

@@ -10,11 +10,11 @@ namespace riskset::cox {
 void compare_groups(const RiskSets& sets, Codes groups, Values weights, Values time_weights,
                     Output observed, Output expected, OutputMatrix covariance) {
   const Index count = covariance.rows;
-  Buffer<double> deaths(sets.knots());
+  Buffer<double> deaths(sets.event_times());
   sets.sum_of_events(weights, deaths);
   std::vector<double> at_risk(count), shared(count);
-  double total = 0.0, hazard = 0.0, knot_weight = 1.0;
-  const auto move = [&](Index i, double direction) {
+  double total = 0.0, hazard = 0.0, time_weight = 1.0;
+  const auto change_risk_set = [&](Index i, double direction) {
     const Index group = groups[i];
     const double weight = direction * (weights.empty() ? 1.0 : weights[i]);
     at_risk[group] += weight;
@@ -28,16 +28,18 @@ void compare_groups(const RiskSets& sets, Codes groups, Values weights, Values t
         hazard = 0.0;
         std::ranges::fill(shared, 0.0);
       },
-      [&](Index i) { move(i, 1.0); },
+      [&](Index i) { change_risk_set(i, 1.0); },
       [&](Index k) {
-        knot_weight = time_weights.empty() ? 1.0 : time_weights[k];
-        const double jump = knot_weight * deaths[k] / total;
+        time_weight = time_weights.empty() ? 1.0 : time_weights[k];
+        const double jump = time_weight * deaths[k] / total;
         const double factor =
-            knot_weight * jump * (total - deaths[k]) / (total * std::max(total - 1, 1.0));
+            time_weight * jump * (total - deaths[k]) / (total * std::max(total - 1, 1.0));
         hazard += jump;
         for (Index h = 0; h < count; ++h) shared[h] += factor * at_risk[h];
       },
-      [&](Index i) { observed[groups[i]] -= move(i, -1.0) * knot_weight * sets.events()[i]; });
+      [&](Index i) {
+        observed[groups[i]] -= change_risk_set(i, -1.0) * time_weight * sets.events()[i];
+      });
   for (Index g = 0; g < count; ++g) {
     covariance(g, g) = 0.0;
     for (Index h = 0; h < g; ++h) {

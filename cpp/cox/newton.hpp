@@ -1,6 +1,8 @@
-// Maximum partial likelihood by Newton's method, for eta = x β + offset.
+// Maximises the log partial likelihood ℓ(β) by Newton's method, for eta = x β + offset. With a
+// penalty P it maximises ℓ(β) − P(β).
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "cox/likelihood.hpp"
@@ -13,14 +15,26 @@ enum class Status : std::int8_t {
   infinite,  // the likelihood keeps rising: left where the rise became negligible
 };
 
+// A penalty P and its derivatives at one value of the coefficients.
+struct PenaltyTerms {
+  double value = 0.0;            // A step to where it is not finite is shortened.
+  std::vector<double> gradient;  // dP/dβ
+  // The p × p positive semi-definite matrix that is added to the information. It is d²P/dβ², or
+  // any stand-in for that, such as zeros for Firth's P = −½ log det I(β). A stand-in leaves the
+  // maximum where it is, but the steps towards it converge more slowly.
+  std::vector<double> information;
+};
+using Penalty = std::function<PenaltyTerms(Values coef)>;
+
+// With a penalty, the log likelihoods, the information and the score test all include it.
 struct NewtonFit {
   std::vector<double> coef;
   std::vector<Status> status;
   std::vector<double> information;  // p × p, at coef
-  std::vector<double> largest_x;    // of each column's absolute values
+  std::vector<double> largest_x;    // the largest absolute value in each column
   double loglik = 0.0;
   double start_loglik = 0.0;
-  double score_test = 0.0;  // Uᵀ I⁻¹ U at the start
+  double score_test = 0.0;  // Uᵀ I⁻¹ U at the start, for the score U and the information I
   bool converged = false;
 };
 
@@ -30,6 +44,6 @@ void linear_predictor(Matrix x, Values coef, Values offset, Output eta);
 // Uses the weights already set on `likelihood`. Stops once the remaining step is about `tolerance`
 // standard deviations of eta, and takes that step too.
 NewtonFit maximise(PartialLikelihood& likelihood, Matrix x, Values offset, Values start,
-                   double tolerance);
+                   double tolerance, const Penalty& penalty = {});
 
 }  // namespace riskset::cox

@@ -27,8 +27,8 @@ RiskSets::RiskSets(Values time, Flags event, Values start, Codes strata)
       for (; next < end && time[next] == time[i]; ++next) deaths += event[next];
       if (next < end && !(time[next] > time[i])) throw std::invalid_argument("times are unsorted");
       if (deaths > 1) ties_.push_back({k, i, next});
-      event_time_rows_[k] =
-          i;  // kept only if there are deaths, without a branch that would often miss
+      // A time without deaths is overwritten by the next, which avoids an unpredictable branch.
+      event_time_rows_[k] = i;
       k += deaths > 0;
       last_[i] = k;
       for (std::int32_t row = i + 1; row < next; ++row) last_[row] = k;
@@ -40,13 +40,13 @@ RiskSets::RiskSets(Values time, Flags event, Values start, Codes strata)
 }
 
 void RiskSets::find_late_rows(Values time, Values start) {
-  Buffer<double> knot_times(knots());
-  for (Index k = 0; k < knots(); ++k) knot_times[k] = time[event_time_rows_[k]];
+  Buffer<double> times_of_events(event_times());
+  for (Index k = 0; k < event_times(); ++k) times_of_events[k] = time[event_time_rows_[k]];
   Buffer<Index> steps(rows());
   End before{0, 0};
   for (const End end : ends_) {
-    locate(knot_times, before.knot, end.knot, start.subspan(before.row, end.row - before.row),
-           &steps[before.row]);
+    locate(times_of_events, before.event_time, end.event_time,
+           start.subspan(before.row, end.row - before.row), &steps[before.row]);
     before = end;
   }
   late_.reserve(rows() - std::ranges::count(steps, 0));
@@ -68,7 +68,8 @@ void RiskSets::sum_of_events(Values weights, Output out) const {
 }
 
 void RiskSets::sum_at_risk(Values values, Values carry, Output out) const {
-  // Each row writes to its last knot, and that knot's first row does so last.
+  // Going backwards, each row writes the running sum to its last event time. The earliest such row
+  // writes last, and by then the sum covers the whole risk set.
   vectorised([=, this] {
     double sum = 0.0;
     for (Index i = rows() - 1; i >= 0 && last_[i] > 0; --i) {
@@ -77,28 +78,29 @@ void RiskSets::sum_at_risk(Values values, Values carry, Output out) const {
     }
   });
   if (!has_late_entry()) return;
-  Buffer<double> late(knots());
+  Buffer<double> late(event_times());
   const Buffer<double> ones(values.empty() ? rows() : 0, 1.0);
-  sum_at_knots(late_, {values.empty() ? ones.data() : values.data(), rows(), 1}, {},
-               {late.data(), knots(), 1});
-  add_scaled(out.data(), 1.0, late.data(), knots());
+  sum_at_event_times(late_, {values.empty() ? ones.data() : values.data(), rows(), 1}, {},
+                     {late.data(), event_times(), 1});
+  add_scaled(out.data(), 1.0, late.data(), event_times());
 }
 
 void RiskSets::sum_while_at_risk(Values values, Values carry, Output out) const {
   std::fill(out.begin(), out.end(), 0.0);
   vectorised([&] {
-    for (Index k = 0; k < knots(); ++k) out[event_time_rows_[k]] = values[k];
+    for (Index k = 0; k < event_times(); ++k) out[event_time_rows_[k]] = values[k];
     double sum = rows() > 0 ? out[0] : 0.0;
     for (Index i = 1; i < rows(); ++i) out[i] = sum = out[i] + carry[i - 1] * sum;
   });
-  if (has_late_entry()) sum_over_spans(late_, {values.data(), knots(), 1}, {out.data(), rows(), 1});
+  if (has_late_entry())
+    sum_over_spans(late_, {values.data(), event_times(), 1}, {out.data(), rows(), 1});
 }
 
 void RiskSets::sum_while_at_risk(Matrix values, Values carry, OutputMatrix out) const {
   const Index width = values.columns;
   vectorised([&] {
     for (Index i = 0, k = 0; i < rows(); ++i) {
-      if (k < knots() && event_time_rows_[k] == i) {
+      if (k < event_times() && event_time_rows_[k] == i) {
         std::copy_n(values.row(k++), width, out.row(i));
       } else {
         std::fill_n(out.row(i), width, 0.0);

@@ -15,21 +15,23 @@ namespace {
 constexpr Index block = 32;
 constexpr Index lookahead = 24;
 
-// The four parts of every span, for one group of columns at a time.
+// The tables of tails, heads and runs (see spans.hpp). A Cell holds a few adjacent columns.
 template <class Cell>
 class Parts {
  public:
-  explicit Parts(Index knots)
-      : knots_(knots),
-        blocks_((knots + block - 1) / block),
+  explicit Parts(Index n_times)
+      : n_times_(n_times),
+        blocks_((n_times + block - 1) / block),
         levels_(std::bit_width(std::size_t(blocks_))),
-        heads_(knots),
-        tails_(knots),
+        heads_(n_times),
+        tails_(n_times),
         wholes_(blocks_),
         runs_(blocks_ * levels_) {}
 
-  // The columns at `from` of sum_at_knots. Finds every part 0, and leaves it so.
-  void spread(std::span<const Span> spans, Matrix x, Values factor, Index from, OutputMatrix out) {
+  // Computes `sum_at_event_times` for the columns that begin at `from`. The tables must hold zeros,
+  // and are left so for the next columns.
+  void distribute(std::span<const Span> spans, Matrix x, Values factor, Index from,
+                  OutputMatrix out) {
     const auto value = [&](Span span) {
       return Cell::load(x.row(span.row) + from) * (factor.empty() ? 1.0 : factor[span.row]);
     };
@@ -46,7 +48,7 @@ class Parts {
       }
     });
     for (Index b = 0; b < blocks_; ++b) {
-      const Index begin = b * block, end = std::min(begin + block, knots_);
+      const Index begin = b * block, end = std::min(begin + block, n_times_);
       Cell forwards = take(wholes_[b]), backwards;
       for (Index k = begin; k < end; ++k) tails_[k] = forwards += tails_[k];
       for (Index k = end - 1; k >= begin; --k) {
@@ -62,11 +64,11 @@ class Parts {
     }
   }
 
-  // The columns at `from` of sum_over_spans.
+  // Computes `sum_over_spans` for the columns that begin at `from`.
   void collect(std::span<const Span> spans, Matrix values, Index from, OutputMatrix out) {
     const auto value = [&](Index k) { return Cell::load(values.row(k) + from); };
     for (Index b = 0; b < blocks_; ++b) {
-      const Index begin = b * block, end = std::min(begin + block, knots_);
+      const Index begin = b * block, end = std::min(begin + block, n_times_);
       Cell forwards, backwards;
       for (Index k = begin; k < end; ++k) heads_[k] = forwards += value(k);
       for (Index k = end - 1; k >= begin; --k) tails_[k] = backwards += value(k);
@@ -101,7 +103,7 @@ class Parts {
     return {&tails_[span.first], runs + low, runs + high, &heads_[span.last - 1]};
   }
 
-  // Spans come in order of their ends, so their beginnings lie all over memory.
+  // The spans are sorted by their ends, so their starts are scattered in memory and are prefetched.
   template <class Visit>
   void each_span(std::span<const Span> spans, Visit visit) {
     for (Index i = 0; i < std::ssize(spans); ++i) {
@@ -123,24 +125,24 @@ class Parts {
     }
   }
 
-  Index knots_, blocks_, levels_;
+  Index n_times_, blocks_, levels_;
   Buffer<Cell> heads_, tails_, wholes_, runs_;
 };
 
 // work(parts, from) for each group of columns.
 template <class Work>
-void by_columns(Index knots, Index columns, Work work) {
+void by_columns(Index n_times, Index columns, Work work) {
   with_lanes(columns, [&]<class Cell>(const Cell&) {
-    Parts<Cell> parts(knots);
+    Parts<Cell> parts(n_times);
     vectorised([&] { Cell::each_group(columns, [&](Index from) { work(parts, from); }); });
   });
 }
 
 }  // namespace
 
-void sum_at_knots(std::span<const Span> spans, Matrix x, Values factor, OutputMatrix out) {
+void sum_at_event_times(std::span<const Span> spans, Matrix x, Values factor, OutputMatrix out) {
   by_columns(out.rows, x.columns,
-             [&](auto& parts, Index from) { parts.spread(spans, x, factor, from, out); });
+             [&](auto& parts, Index from) { parts.distribute(spans, x, factor, from, out); });
 }
 
 void sum_over_spans(std::span<const Span> spans, Matrix values, OutputMatrix out) {

@@ -1,5 +1,5 @@
-// Step functions stored stratum after stratum: stratum s owns the knots [bounds[s], bounds[s + 1]).
-// Step 0 is the time before any knot, and step k + 1 the time from knot k on.
+// Step functions stored stratum after stratum: stratum s owns the event times [bounds[s], bounds[s
+// + 1]). Step 0 is the time before any event time, and step k + 1 the time from event time k on.
 #pragma once
 
 #include <algorithm>
@@ -9,7 +9,7 @@
 
 namespace riskset::cox {
 
-// Row k + 1 of `out` sums the jumps of knot k's stratum up to k; row 0 is zero.
+// Row k + 1 of `out` sums the jumps of event time k's stratum up to k; row 0 is zero.
 inline void accumulate_steps(Matrix jumps, Codes bounds, OutputMatrix out) {
   std::fill_n(out.row(0), out.columns, 0.0);
   for (Index s = 0; s + 1 < std::ssize(bounds); ++s) {
@@ -25,11 +25,11 @@ inline void accumulate_steps(Matrix jumps, Codes bounds, OutputMatrix out) {
 }
 
 // The step of stratum strata[i] in which at(i, j) lies.
-inline void locate_steps(Values knots, Codes bounds, Codes strata, Matrix at,
+inline void locate_steps(Values event_times, Codes bounds, Codes strata, Matrix at,
                          MatrixOf<Index> steps) {
   for (Index i = 0, rows = 0; i < at.rows; i += rows) {
     for (rows = 1; i + rows < at.rows && strata[i + rows] == strata[i];) ++rows;
-    locate(knots, bounds[strata[i]], bounds[strata[i] + 1],
+    locate(event_times, bounds[strata[i]], bounds[strata[i] + 1],
            at.flat().subspan(i * at.columns, rows * at.columns), steps.row(i));
   }
 }

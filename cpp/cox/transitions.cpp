@@ -8,12 +8,13 @@
 namespace riskset::cox {
 namespace {
 
-// A unit is a vector (U, b): its influence on each of the S probabilities, and its exposure in each
-// state. Between the times at which its rows come and go, knot k turns it into (U T_k − b C_k, b).
-// That is a linear map, so a run of knots is one too, and a unit can skip over the run.
-class Passage {
+// A subject or cluster is described by a vector (U, b): its influence on each of the S
+// probabilities, and its exposure in each state. While none of its rows enters or leaves, event
+// time k turns that into (U T_k − b C_k, b), where C_k is the compensator. This map is linear, so
+// the maps of a run of event times can be multiplied once and then applied to many units.
+class TransitionProducts {
  public:
-  Passage(Matrix transitions, Matrix compensators, Index states)
+  TransitionProducts(Matrix transitions, Matrix compensators, Index states)
       : states_(states), maps_(2 * transitions.flat().size()), ends_(transitions.rows) {
     std::iota(ends_.begin(), ends_.end(), 1);
     for (Index k = 0; k < transitions.rows; ++k) {
@@ -22,14 +23,16 @@ class Passage {
     }
   }
 
-  // Takes the vector through the run that begins at knot k: that knot alone, until it is skipped.
+  // Applies the map of the run that begins at event time k. Until `skip` has joined it to later
+  // ones, that run is event time k alone.
   void apply(Index k, double* vector) {
-    mix(k, vector, 2 * states_);
+    combine_rows(k, vector, 2 * states_);
     std::ranges::copy(sum_, vector);
   }
 
-  // Takes the vector through the knots from `k` up to `end`, which must never fall between calls.
-  // Runs are joined in pairs on the way, as in a union-find's path halving, to shorten later trips.
+  // Takes the vector through the event times from `k` up to `end`, which must never fall between
+  // calls. Runs are joined in pairs on the way, as in a union-find's path halving, to shorten later
+  // trips.
   void skip(Index k, Index end, double* vector) {
     for (; k < end; k = ends_[k]) {
       if (ends_[k] < end) join(k, ends_[k]);
@@ -41,7 +44,7 @@ class Passage {
   // 2S × S: the rows that multiply U, above those that multiply b.
   double* map(Index k) { return maps_.data() + 2 * k * states_ * states_; }
 
-  void mix(Index k, const double* shares, Index count) {
+  void combine_rows(Index k, const double* shares, Index count) {
     sum_.assign(states_, 0.0);
     for (Index i = 0; i < count; ++i) {
       add_scaled(sum_.data(), shares[i], map(k) + i * states_, states_);
@@ -51,7 +54,7 @@ class Passage {
   void join(Index first, Index second) {
     for (Index i = 0; i < 2 * states_; ++i) {
       double* row = map(first) + i * states_;
-      mix(second, row, states_);
+      combine_rows(second, row, states_);
       if (i >= states_) add_scaled(sum_.data(), 1.0, map(second) + i * states_, states_);
       std::ranges::copy(sum_, row);
     }
@@ -80,16 +83,17 @@ void propagate(Matrix transitions, Index states, Codes bounds, OutputMatrix valu
   }
 }
 
-// `squares` sums the outer products of all the units' vectors. A knot maps it as it maps each of
-// them, so a unit's own vector is needed only when one of its rows enters or leaves.
+// `squares` sums the outer products of all the units' vectors. An event time maps it as it maps
+// each of them, so a unit's own vector is needed only when one of its rows enters or leaves.
 void occupancy_variance(const RiskSets& sets, Matrix transitions, Matrix compensators, Index states,
                         const Moves& moves, Codes units, Index unit_count, Index state,
                         Output out) {
   const Index side = 2 * states;
-  Passage passage(transitions, compensators, states);
+  TransitionProducts products(transitions, compensators, states);
   std::vector<double> vectors(unit_count * side), squares(side * side);
-  std::vector<Index> reached(unit_count, -1);  // the first knot that each unit has yet to pass
-  Index next_knot = 0;
+  std::vector<Index> next_time_of(unit_count,
+                                  -1);  // the first event time that each unit has yet to pass
+  Index next_time = 0;
   std::vector<Index> members;  // of the current stratum
 
   const auto add = [&](double* vector, Index place, double amount) {
@@ -99,15 +103,15 @@ void occupancy_variance(const RiskSets& sets, Matrix transitions, Matrix compens
   };
   const auto current_vector = [&](Index i) {
     double* vector = &vectors[units[i] * side];
-    const Index since = std::exchange(reached[units[i]], next_knot);
+    const Index since = std::exchange(next_time_of[units[i]], next_time);
     if (since < 0) members.push_back(units[i]);
-    if (since >= 0) passage.skip(since, next_knot, vector);
+    if (since >= 0) products.skip(since, next_time, vector);
     return vector;
   };
   sets.walk(
       [&] {
         for (const Index unit : std::exchange(members, {})) {
-          reached[unit] = -1;
+          next_time_of[unit] = -1;
           std::fill_n(&vectors[unit * side], side, 0.0);
         }
         std::ranges::fill(squares, 0.0);
@@ -115,19 +119,19 @@ void occupancy_variance(const RiskSets& sets, Matrix transitions, Matrix compens
       [&](Index i) { add(current_vector(i), states + moves.from[i], moves.exposure[i]); },
       [&](Index k) {
         allow_interrupt(side * side * side);
-        for (Index i = 0; i < side; ++i) passage.apply(k, &squares[i * side]);
+        for (Index i = 0; i < side; ++i) products.apply(k, &squares[i * side]);
         for (Index i = 0; i < side; ++i) {
           for (Index j = 0; j < i; ++j) std::swap(squares[i * side + j], squares[j * side + i]);
         }
-        for (Index i = 0; i < side; ++i) passage.apply(k, &squares[i * side]);
-        ++next_knot;
+        for (Index i = 0; i < side; ++i) products.apply(k, &squares[i * side]);
+        ++next_time;
       },
       [&](Index i) {
         double* vector = current_vector(i);
         add(vector, states + moves.from[i], -moves.exposure[i]);
         add(vector, moves.from[i], -moves.own[i]);
         add(vector, moves.to[i], moves.own[i]);
-        out[next_knot - 1] = std::max(squares[state * side + state], 0.0);
+        out[next_time - 1] = std::max(squares[state * side + state], 0.0);
       });
 }
 

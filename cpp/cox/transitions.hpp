@@ -1,6 +1,6 @@
-// The Aalen-Johansen estimate over S states is a product of matrices, one for each knot. These
-// kernels carry row vectors through that product. Row k of `transitions` holds knot k's S × S
-// matrix T_k, whose entry (i, j) is the share of those in state i who are next in state j.
+// The Aalen-Johansen estimate over S states is a product of matrices, one for each event time.
+// These kernels carry row vectors through that product. Row k of `transitions` holds event time k's
+// S × S matrix T_k, whose entry (i, j) is the share of those in state i who are next in state j.
 #pragma once
 
 #include "cox/risk_sets.hpp"
@@ -8,21 +8,22 @@
 namespace riskset::cox {
 
 // x_k = x_{k−1} T_k + input_k for B vectors at once, from 0 at the start of each stratum, which
-// owns the knots from bounds[s] up to bounds[s + 1]. Row k of `values` is S × B: input_k, and then
-// x_k.
+// owns the event times from bounds[s] up to bounds[s + 1]. Row k of `values` is S × B: input_k, and
+// then x_k.
 void propagate(Matrix transitions, Index states, Codes bounds, OutputMatrix values);
 
 // What each row does to the probabilities of the states. While it is at risk in state `from`, it
-// changes them at knot k by −exposure times row `from` of that knot's compensator. At its last knot
-// it also moves `own` of probability from state `from` to state `to`.
+// changes them at event time k by −exposure times row `from` of that event time's compensator. At
+// its last event time it also moves `own` of probability from state `from` to state `to`.
 struct Moves {
   Codes from, to;
   Values own, exposure;
 };
 
-// The infinitesimal-jackknife variance of the probability of `state`, at each knot: Σ_u U_u², where
-// U_u sums the changes made by unit u's rows, each carried forward through the later transitions.
-// `compensators` is shaped like `transitions`. The time is O((rows + knots) · S³ · log knots).
+// The infinitesimal-jackknife variance of the probability of `state`, at each event time: Σ_u U_u²,
+// where U_u sums the changes made by unit u's rows, each carried forward through the later
+// transitions. `compensators` is shaped like `transitions`. The time is O((rows + event times) · S³
+// · log event times).
 void occupancy_variance(const RiskSets& sets, Matrix transitions, Matrix compensators, Index states,
                         const Moves& moves, Codes units, Index unit_count, Index state, Output out);
 

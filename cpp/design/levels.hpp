@@ -11,8 +11,10 @@
 
 namespace riskset::design {
 
-// The distinct values in ascending order, with each row's place among them in `codes` (−1 for NaN).
-// Nothing if a value is not whole, or their range is too wide for a table.
+// Returns the distinct values in ascending order, and writes each row's index among them to
+// `codes`, with −1 for NaN. It uses a table with an entry for each whole number in the range, which
+// on millions of rows is several times faster than hashing. It returns nothing if a value is not
+// whole, or if the range is too wide for a table.
 inline std::optional<std::vector<std::int64_t>> whole_levels(Values values,
                                                              std::span<std::int32_t> codes) {
   const Index n = std::ssize(values);

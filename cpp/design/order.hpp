@@ -7,9 +7,10 @@
 
 namespace riskset::design {
 
-// Each run of near-tied times takes its smallest value, and its rows their own order. Neighbours
-// are tied within 1.5e-8 of the mean distinct time, as in R; the quartiles bound that scale, so
-// that one huge time cannot merge all the others.
+// Makes times that differ only by rounding equal to the smallest of them, and puts their rows back
+// in input order. As in R, neighbours are tied if they differ by at most 1.5e-8 times the mean
+// distinct time. That mean is capped at 100 times the larger quartile, so that one huge time cannot
+// merge all the others.
 inline void merge_ties(Sorted sorted) {
   const Output times = sorted.values;
   const Index n = std::ssize(times);

@@ -13,8 +13,9 @@ namespace {
 
 using Ranks = Buffer<std::int32_t>;
 
-// Walks back through time. A row's pairs as the longer survivor are the events recorded while it
-// is in the risk set: the events' tree when it leaves, less that tree when it came in.
+// Goes backwards in time, keeping the risks of the events seen so far in a tree. A row is the
+// longer survivor in a pair with each event that occurs while it is at risk. So its count of such
+// pairs is the tree's answer when it leaves the risk set, less the answer when it entered.
 class Sweep {
  public:
   Sweep(const Outcomes& rows, const Ranks& ranks, PairCounts counts)

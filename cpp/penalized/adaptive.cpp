@@ -8,8 +8,9 @@ namespace {
 
 constexpr Index largest_dense_ridge = 150;
 constexpr double smallest_ridge = 1e-100;  // keeps the factors finite
-// A coefficient survives while its z² exceeds about n · lambda1, and pays its way when z² exceeds
-// n · cost. So the search for lambda1 runs on this grid of multiples of the cost.
+// A coefficient stays nonzero while its z² exceeds about n · lambda1, and lowers the information
+// criterion when z² exceeds n · cost. So the best lambda1 is of the order of the cost, and is
+// sought on this grid of its multiples.
 constexpr double lowest_multiple = 1.0 / 16, grid_ratio = 1.4142135623730951;
 
 }  // namespace
@@ -28,7 +29,8 @@ AdaptiveNet::AdaptiveNet(const Problem& problem, Matrix rotated, const Tuning& t
   if (!tuning.lambda1) return;
   Problem ridge_problem = problem;
   if (is_rotated_) ridge_problem.columns = rotated, ridge_problem.norms = {};
-  // Sweeps converge slowly under a weak penalty, where even a large Hessian pays.
+  // Coordinate descent converges slowly under a weak penalty, so a larger Hessian is then
+  // worthwhile.
   const bool is_weak = 20 * tuning.lambda2 * problem.sets.rows() < problem.columns.rows;
   ridge_ = &separate_ridge_.emplace(ridge_problem, largest_dense_ridge * (is_weak ? 6 : 1));
 }
@@ -66,7 +68,7 @@ double AdaptiveNet::tuned_lambda1() {
       best = misfit + tuning_.cost * count;
       best_lambda1 = lambda1;
     }
-    // The misfit only grows from here.
+    // A larger lambda1 only fits worse, so none can win once the misfit alone is above the best.
     if (count == 0 || !(misfit < best)) return best_lambda1;
   }
 }

@@ -56,7 +56,8 @@ class Anderson {
       const double share = dot(step_.data(), step_changes_[h].data(), k);
       add_scaled(guess.data(), -share, image_changes_[h].data(), k);
     }
-    // Leaving the image's orthant would run into the penalty's kinks.
+    // A guess that changed a coefficient's sign would cross the point where the lasso penalty has
+    // no derivative, and the extrapolation would not hold there.
     for (Index m = 0; m < k; ++m) guess[m] = guess[m] * image[m] > 0 ? guess[m] : image[m];
   }
 

@@ -14,7 +14,8 @@ namespace {
 
 constexpr Index tile = 16;
 
-// Returns the standard deviation. Measuring from a row that counts makes a constant exactly 0.
+// Returns the standard deviation. Values are measured from those of a row with positive weight, so
+// that a constant column gives exactly 0.
 double standardise_column(Output x, const double* shares, Index counted_row) {
   const Index n = std::ssize(x);
   const double origin = x[counted_row];

@@ -56,11 +56,11 @@ void DenseQuadratic::extend(const Expansion& at) {
   const Index known = std::ssize(b_), k = at.size();
   if (known == k) return;
   hessian_.reserve(k);
-  std::vector<double> bent(columns_.columns);
+  std::vector<double> curved(columns_.columns);
   for (Index m = known; m < k; ++m) {
-    frozen_->curvature(columns_.row_span(at.members[m]), bent);
+    frozen_->curvature(columns_.row_span(at.members[m]), curved);
     double* row = hessian_.row(m);
-    project(columns_, Members(at.members).first(m + 1), bent, unit_, Output(row, m + 1));
+    project(columns_, Members(at.members).first(m + 1), curved, unit_, Output(row, m + 1));
     for (Index j = 0; j < m; ++j) hessian_.row(j)[m] = row[j];
     row[m] = std::max(row[m], 0.0) + at.l2[m] + damping_;
   }
@@ -77,7 +77,8 @@ void DenseQuadratic::deactivate(Index position) {
   imbalance_.erase(imbalance_.begin() + position);
 }
 
-// Newton steps within the current signs; a variable that reaches 0 on the way leaves.
+// Takes Newton steps with the signs of the active variables held fixed. A step stops where a
+// variable reaches 0, and that variable becomes inactive.
 void DenseQuadratic::descend(const Expansion& at) {
   for (bool blocked = true; blocked;) {
     step_ = imbalance_;
@@ -98,7 +99,9 @@ void DenseQuadratic::descend(const Expansion& at) {
   }
 }
 
-// Several may enter at once: at least one of them then moves the way its sign says.
+// Makes active the variables at 0 whose slope exceeds their lasso threshold. Several may enter at
+// once, since at least one of them then moves in the direction of its sign and lowers the
+// objective.
 bool DenseQuadratic::activate_violators(const Expansion& at) {
   const Index k = at.size();
   for (Index m = 0; m < k; ++m) moved_[m] = b_[m] - at.point[m];
@@ -159,9 +162,9 @@ double DenseQuadratic::misfit(const Expansion& at, Values b, Index n_free) {
     double rise = 0.0;
     for (Index m = 0; m < k; ++m) {
       const double score = at.slope[m] + at.l2[m] * at.point[m];
-      const double bend = dot(hessian_.row(m), moved_.data(), k) - at.l2[m] * moved_[m];
-      rise += moved_[m] * (bend / 2 - score);
-      residual_[m] = score - bend;
+      const double curvature = dot(hessian_.row(m), moved_.data(), k) - at.l2[m] * moved_[m];
+      rise += moved_[m] * (curvature / 2 - score);
+      residual_[m] = score - curvature;
     }
     factor_.forward(residual_.data(), n_free);
     return rise - dot(residual_.data(), residual_.data(), n_free) / 2;
@@ -185,16 +188,18 @@ double DiagonalQuadratic::minimise(const Expansion& at, Output b) {
       for (Index i = 0; i < n; ++i) sum += weights[i] * x[i] * x[i];
       diagonal_.push_back(sum);
     }
-    pull_.assign(n, 0.0);  // diag(weights) X d
-    double* pull = pull_.data();
+    weighted_change_.assign(n, 0.0);  // diag(weights) X d
+    double* weighted_change = weighted_change_.data();
     std::ranges::copy(at.point, b.begin());
     double size = 0.0;
-    // There and back, which makes the sweep a symmetric operator, as extrapolation needs.
+    // The sweep goes forwards and then backwards, which makes it a symmetric operator, as
+    // Anderson's extrapolation needs.
     for (Index visit = 0; visit < 2 * k; ++visit) {
       const Index m = visit < k ? visit : 2 * k - 1 - visit;
       const double* x = columns_.row(at.members[m]);
       const double curvature = diagonal_[m] + at.l2[m];
-      const double residual = at.slope[m] - dot(x, pull, n) - at.l2[m] * (b[m] - at.point[m]);
+      const double residual =
+          at.slope[m] - dot(x, weighted_change, n) - at.l2[m] * (b[m] - at.point[m]);
       const double target = curvature * b[m] + residual;
       const double next = sign(target) * std::max(std::abs(target) - at.l1[m], 0.0) / curvature;
       const double change = next - b[m];
@@ -202,7 +207,7 @@ double DiagonalQuadratic::minimise(const Expansion& at, Output b) {
       b[m] = next;
       size += curvature * change * change;
 #pragma omp simd
-      for (Index i = 0; i < n; ++i) pull[i] += change * weights[i] * x[i];
+      for (Index i = 0; i < n; ++i) weighted_change[i] += change * weights[i] * x[i];
     }
     return size;
   });

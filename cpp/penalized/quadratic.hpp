@@ -13,7 +13,9 @@
 
 namespace riskset::penalized {
 
-// Each entry belongs to one member of the working set. `slope` includes the ridge term's.
+// The point around which the objective is expanded. Each vector has an entry for each column in the
+// working set, which `members` lists. `slope` is the score less the ridge term's derivative, and
+// `l1` and `l2` are the column's lasso and ridge penalties.
 struct Expansion {
   std::vector<Index> members;
   std::vector<double> point, slope, l1, l2;
@@ -67,7 +69,7 @@ class DiagonalQuadratic {
 
  private:
   Matrix columns_;
-  std::vector<double> weights_, diagonal_, pull_;
+  std::vector<double> weights_, diagonal_, weighted_change_;
 };
 
 }  // namespace riskset::penalized

@@ -10,7 +10,8 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr int most_iterations = 2000;
 constexpr int most_halvings = 40;
 constexpr Index always_members = 48;  // screening so few columns would save nothing
-// Shares of its threshold at which a column's score brings it into the working set, and out.
+// A column enters the working set when its score passes the first of these fractions of its lasso
+// threshold, and leaves below the second. The gap stops it from coming and going at every step.
 constexpr double entry_share = 0.95, exit_share = 0.85;
 constexpr double rough_tolerance = 0.05;  // enough to tell which columns are missing
 
@@ -111,11 +112,13 @@ void Solver::drop_idle_members() {
   score_.resize(kept);
 }
 
-// Minimises the model into `solution_`, and returns the spread of that step in eta.
+// Writes the quadratic model's minimum to `solution_`, and returns the standard deviation of the
+// change that this step would make in eta.
 double Solver::propose(const Penalty& penalty) {
   set_penalty(penalty);
   const auto wants_dense = [&] { return penalty.ridge == 0 || at_.size() <= largest_dense_; };
-  // A new Hessian is due once the old one has wasted about as much as a new one costs.
+  // The Hessian is recomputed once the extra steps caused by the old one have cost about as much as
+  // a new one would.
   const Index patience = is_dense_ ? 3 + at_.size() / 16 : 11;
   if (is_stale_ || slow_steps_ >= patience || (is_dense_ && !wants_dense())) {
     drop_idle_members();
@@ -189,7 +192,8 @@ bool Solver::admit(const Penalty& penalty) {
     const double needed = threshold(penalty, j);
     if (bounds_[j] > entry_share * needed) entrants.emplace_back(needed / bounds_[j], d);
   }
-  // Far from the solution most violators are false alarms, so the set grows by stages.
+  // Far from the solution, most columns that break their condition will still end at 0. So the
+  // working set takes only the worst, and at most about doubles.
   Index count = std::ssize(entrants);
   if (penalty.lasso > 0) count = std::min(count, 32 + at_.size());
   seems_complete_ = count == std::ssize(entrants) && count <= 4 + at_.size() / 4;
@@ -210,7 +214,8 @@ bool Solver::solve(const Penalty& penalty, double tolerance) {
   bool is_checked = false;  // whether every column was checked at the current point
   for (int iteration = 0, steps = 0; iteration < most_iterations; ++iteration) {
     const double step = propose(penalty);
-    // An exact model's answer is nearer the solution than the point is, by about the last ratio.
+    // The remaining error is estimated from the step. While the steps shrink quickly, the dense
+    // model's answer is nearer the solution than that, by about the ratio of the last two steps.
     const double error = !is_dense_            ? 4 * step
                          : 4 * step < previous ? 4 * step * step / previous
                                                : step;

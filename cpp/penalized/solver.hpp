@@ -36,7 +36,8 @@ class Solver {
 
   // Begins a new problem. False if no event has weight, or the likelihood at `start` is not finite.
   bool reset(Values weights, Values start);
-  // Continues from the last solution, until the error in eta has a spread of about `tolerance`.
+  // Continues from the last solution, until the error in eta has a standard deviation of about
+  // `tolerance`.
   bool solve(const Penalty& penalty, double tolerance);
   // Evaluates the likelihood at the solution, which `solve` stops one small step short of.
   void settle();
@@ -47,8 +48,8 @@ class Solver {
   cox::PartialLikelihood& likelihood() { return likelihood_; }
   double unit() const { return unit_; }  // 1 / total weight
 
-  // A solution on the dense quadratic model alone, and the modelled fall in ℓ at `coef` (by
-  // member).
+  // The solution of the dense quadratic model alone, without further steps; and that model's fall
+  // in ℓ at `coef`. Both vectors have an entry for each member of the working set.
   Values approximate(const Penalty& penalty);
   double modelled_misfit(Values coef) { return dense_.misfit(at_, coef, problem_.n_free); }
 

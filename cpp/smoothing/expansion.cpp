@@ -89,7 +89,7 @@ double measure_error(const Square& coefficients, Kernel kernel, int gap, double 
 
 std::vector<Expansion> tabulate(Kernel kernel, Resolution resolution) {
   std::vector<Expansion> table;
-  for (int gap = -resolution.reach; gap <= resolution.reach; ++gap) {
+  for (int gap = -resolution.cutoff; gap <= resolution.cutoff; ++gap) {
     const Square coefficients = interpolate(kernel, gap, resolution.width);
     table.push_back({coefficients, measure_error(coefficients, kernel, gap, resolution.width)});
   }
@@ -98,7 +98,7 @@ std::vector<Expansion> tabulate(Kernel kernel, Resolution resolution) {
 
 template <Kernel kernel>
 const std::vector<Expansion>& stored(Resolution resolution) {
-  if (resolution.reach == coarse.reach) {
+  if (resolution.cutoff == coarse.cutoff) {
     static const std::vector<Expansion> table = tabulate(kernel, coarse);
     return table;
   }

@@ -24,7 +24,7 @@ Kernel transpose(Kernel kernel);
 
 struct Resolution {
   double width;  // of a cell, in bandwidths
-  int reach;     // in cells; beyond it the kernel counts as 0 or 1
+  int cutoff;    // in cells; beyond it the kernel counts as 0 or 1
 };
 inline constexpr Resolution coarse{1.0, 8};
 // Keeps its relative accuracy deep in the tails, for weights that span up to about e^±45.
@@ -38,7 +38,7 @@ struct Expansion {
   double error;
 };
 
-// Indexed by gap + reach. Built on first use.
+// Indexed by gap + cutoff. Built on first use.
 const std::vector<Expansion>& expansions(Kernel kernel, Resolution resolution);
 
 }  // namespace riskset::smoothing

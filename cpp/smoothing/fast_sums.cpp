@@ -23,7 +23,7 @@ double largest_exponent(const LogSums& sums, Index count) {
 
 // Roughly the pairs that direct sums would visit.
 double direct_cost(const Boxes& boxes, const std::vector<Index>& failed) {
-  constexpr double window = 2.0 * coarse.reach;
+  constexpr double window = 2.0 * coarse.cutoff;
   double pairs = 0;
   Index box = 0, first = 0, last = 0;
   for (const Index slot : failed) {
@@ -88,7 +88,7 @@ std::optional<double> sum_fast(const LogSums& sums, GaussTransform& transform) {
     return sum;
   });
   const double finer_cost = static_cast<double>(count + 100 * boxes.size());
-  if (transform.resolution.reach == coarse.reach && direct_cost(boxes, failed) > finer_cost) {
+  if (transform.resolution.cutoff == coarse.cutoff && direct_cost(boxes, failed) > finer_cost) {
     return std::nullopt;
   }
 

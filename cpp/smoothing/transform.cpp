@@ -71,8 +71,8 @@ GaussTransform::GaussTransform(Values positions, double bandwidth, Codes strata,
       beyond_(boxes.size()) {
   Range range{0, 0};
   for (Index box = 0; box < boxes.size(); ++box) {
-    while (boxes.gap(range.begin, box) > resolution.reach) ++range.begin;
-    while (range.end < boxes.size() && boxes.gap(box, range.end) <= resolution.reach) ++range.end;
+    while (boxes.gap(range.begin, box) > resolution.cutoff) ++range.begin;
+    while (range.end < boxes.size() && boxes.gap(box, range.end) <= resolution.cutoff) ++range.end;
     near_[box] = range;
   }
 }
@@ -93,7 +93,7 @@ void GaussTransform::add_up_distant_boxes(Kernel kernel) {
 }
 
 void GaussTransform::apply(Kernel kernel, const double* strength, double* value, double* slope) {
-  const Expansion* const by_gap = expansions(kernel, resolution).data() + resolution.reach;
+  const Expansion* const by_gap = expansions(kernel, resolution).data() + resolution.cutoff;
   const double* const offset = boxes.offset;
   vectorised([&] {
     for (Index box = 0; box < boxes.size(); ++box) {
@@ -119,7 +119,7 @@ void GaussTransform::apply(Kernel kernel, const double* strength, double* value,
 
 std::vector<double> GaussTransform::error_bounds(Kernel kernel) const {
   if (!boxes.resolved) return std::vector(boxes.size(), std::numeric_limits<double>::infinity());
-  const Expansion* const by_gap = expansions(kernel, resolution).data() + resolution.reach;
+  const Expansion* const by_gap = expansions(kernel, resolution).data() + resolution.cutoff;
   std::vector<double> bounds(boxes.size());
   for (Index box = 0; box < boxes.size(); ++box) {
     for (Index source = near_[box].begin; source < near_[box].end; ++source) {
@@ -127,8 +127,9 @@ std::vector<double> GaussTransform::error_bounds(Kernel kernel) const {
       bounds[box] += moments_[source][0] * by_gap[gap].error;
     }
   }
-  // Out of reach, what is neglected falls faster than exponentially with the gap.
-  const double edge = resolution.reach * resolution.width;
+  // Beyond the cutoff, the neglected part of the kernel falls faster than exponentially with the
+  // gap.
+  const double edge = resolution.cutoff * resolution.width;
   const double at_edge = edge * kernel_value(Kernel::density, edge);
   const double decay = (edge - 1 / edge) * resolution.width;
   for (const Index step : {1, -1}) {
@@ -142,7 +143,7 @@ std::vector<double> GaussTransform::error_bounds(Kernel kernel) const {
         mass = moments_[next][0] + (next == start ? 0 : mass * fading(next - step, next, 0));
       }
       if (next == start) continue;
-      bounds[box] += at_edge * mass * fading(next - step, box, resolution.reach + 1);
+      bounds[box] += at_edge * mass * fading(next - step, box, resolution.cutoff + 1);
     }
   }
   return bounds;

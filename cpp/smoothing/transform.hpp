@@ -23,7 +23,7 @@ class GaussTransform {
   struct Range {
     std::int32_t begin, end;
   };
-  std::vector<Range> near_;  // the boxes within reach of each
+  std::vector<Range> near_;  // the boxes within the cutoff of each box
   std::vector<Polynomial> moments_;
   std::vector<double> beyond_;
 

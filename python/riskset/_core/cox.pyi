@@ -1,5 +1,6 @@
 """Risk sets and the partial likelihood. The headers in cpp/cox hold the contracts."""
 
+from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
@@ -16,7 +17,7 @@ class Ties:
     __members__: ClassVar[dict[str, Ties]]
 
 class RiskSets:
-    """For n rows sorted by stratum and time, with K distinct event times (knots)."""
+    """For n rows sorted by stratum and time, with K distinct event times."""
 
     def __init__(
         self, time: Floats, event: Flags, start: Floats | None = None, strata: Codes | None = None
@@ -30,7 +31,7 @@ class RiskSets:
         """(n, m) values times their rows' factors, summed over each risk set."""
 
     def sum_of_events(self, weights: Floats | None) -> Floats:
-        """The total weight of each knot's events."""
+        """The total weight of the events at each event time."""
 
     def sum_while_at_risk(self, values: Floats) -> Floats:
         """(K, m) values to (n, m) sums over each row's time at risk."""
@@ -81,8 +82,20 @@ class Maximum:
     def converged(self) -> bool: ...
 
 def maximise(
-    risk_sets: RiskSets, ties: Ties, x: Floats, offset: Floats | None, weights: Floats | None, /
-) -> Maximum: ...
+    risk_sets: RiskSets,
+    ties: Ties,
+    x: Floats,
+    offset: Floats | None,
+    weights: Floats | None,
+    penalty: Callable[[Floats], tuple[float, Floats, Floats]] | None = None,
+) -> Maximum:
+    """Maximises the log partial likelihood less a penalty P, starting from coefficients of 0.
+
+    `penalty(coef)` returns P, its gradient, and the positive semi-definite matrix to add to the
+    information: P's second derivatives, or a stand-in such as zeros. The result's log likelihoods,
+    information and score test then include the penalty. P must be finite at 0.
+    """
+
 def refit(
     risk_sets: RiskSets,
     ties: Ties,
@@ -116,7 +129,7 @@ def jackknife_variance(
     unit_count: int,
     /,
 ) -> Floats:
-    """By step."""
+    """The variance before any event, which is 0, and then from each event time on."""
 
 def propagate(transitions: Floats, states: int, inputs: Floats, bounds: Codes, /) -> Floats:
     """(K, S·B) vectors from (K, S·S) matrices and (K, S·B) inputs."""
@@ -135,7 +148,7 @@ def occupancy_variance(
     state: int,
     /,
 ) -> Floats:
-    """By knot."""
+    """The variance of the probability of `state` at each event time."""
 
 def accumulate_steps(jumps: Floats, bounds: Codes, /) -> Floats: ...
-def locate_steps(knots: Floats, bounds: Codes, strata: Codes, at: Floats, /) -> Indices: ...
+def locate_steps(event_times: Floats, bounds: Codes, strata: Codes, at: Floats, /) -> Indices: ...
