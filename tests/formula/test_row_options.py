@@ -106,3 +106,20 @@ def test_start_times_of_new_rows():
     assert design.start_times({"x": [1]}) is None
     for left in ("Surv(0, stop, event)", "Surv(stop, event)"):
         assert frame(f"{left} ~ x", visits()).design.start_times(visits()) is None
+
+
+def test_counts_with_clusters_are_described_as_they_are_treated():
+    counts = 1 + np.arange(len(lung)) % 3
+    data, shared = lung.assign(count=counts), {"cluster": "inst", "ties": "breslow"}
+    counted = rs.coxph(FORMULA, data, weights="count", weight_type="counts", **shared)
+    sampled = rs.coxph(FORMULA, data, weights="count", weight_type="sampling", **shared)
+    pd.testing.assert_frame_equal(counted.confint(), sampled.confint())
+    assert "given as counts" in counted.design.notes[0]
+    assert "treated as sampling weights" in counted.design.notes[0]
+    assert sampled.design.notes[0].startswith("The weights are sampling weights")
+    written_out = rs.coxph(FORMULA, data.loc[data.index.repeat(counts)], **shared)
+    pd.testing.assert_series_equal(counted.coef, written_out.coef)
+
+
+def test_a_fit_without_a_start_does_not_read_new_rows_for_one():
+    assert frame(FORMULA, lung).design.start_times(object()) is None

@@ -11,46 +11,29 @@ import pandas as pd
 
 from riskset.errors import RisksetError
 from riskset.formula.columns import Columns
-from riskset.formula.matrix import design_matrix
 from riskset.formula.options import RowOptions
-from riskset.formula.response import read_start, start_node
+from riskset.formula.response import read_start, start_columns
 from riskset.formula.rows import Rows, wanted_columns
 from riskset.formula.scope import PINNED, Pinned, Scope, levels_key
 from riskset.formula.syntax import name_node, parse
-from riskset.formula.terms import Model, expand
+from riskset.formula.terms import RightSide, expand
 from riskset.formula.units import UNIT_KEYS
-from riskset.formula.values import Factor, missing_in
-from riskset.formula.variables import (
-    Variable,
-    find_missing,
-    read_strata,
-    read_variables,
-    strata_name,
-    total_offset,
-)
+from riskset.formula.values import missing_in
+from riskset.formula.variables import Variables, find_missing
 from riskset.support.arrays import Covariates, Flags, Floats, Indices, Sample
 from riskset.support.phrases import listed
 
-_KIND_NAMES = {
-    "number": "numbers",
-    "logical": "TRUE/FALSE",
-    "duration": "durations",
-    "date": "dates",
-}
-_KIND_NAMES |= {"text": "text", "category": "categories", "ordered": "categories"}
+_LEVEL_KINDS = {"text": "text", "category": "categories", "ordered": "categories"}
+_KIND_NAMES = {"number": "numbers", "logical": "TRUE/FALSE", "duration": "durations"}
+_KIND_NAMES |= {"date": "dates", **_LEVEL_KINDS}
 
 
 class NewRows(NamedTuple):
     covariates: Covariates
-    """Of the complete rows."""
+    """Those of the complete rows alone."""
     complete: Flags
+    """Whether each of the caller's rows has all the values that the formula needs."""
     index: "pd.Index[Any]"  # type: ignore[assignment]
-
-
-def code_factors(scope: Scope, model: Model, variables: dict[int, Variable], rows: Flags) -> None:
-    for number, variable in variables.items():
-        if isinstance(variable, Factor):
-            variables[number] = scope.known_levels(variable, model.variables[number].text, rows)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -59,16 +42,18 @@ class Design:
     dot: tuple[str, ...]
     """The columns that . stood for."""
     learned: dict[str, Any]
+    """What the training rows decided, such as spline knots, scales and levels."""
     kinds: dict[str, str]
-    """Of the right side's columns, other than those of plain numbers."""
+    """The kind of each column on the right side that did not hold plain numbers."""
     names: tuple[str, ...]
     widths: tuple[int, ...]
     """The number of coefficients of each term."""
     centre: Floats
+    """What is subtracted from each column of the design matrix."""
     notes: tuple[str, ...]
 
     @cached_property
-    def model(self) -> Model:
+    def model(self) -> RightSide:
         return expand(self.formula, self.dot)
 
     @cached_property
@@ -79,35 +64,35 @@ class Design:
         return {label: range(end - width, end) for label, end, width in spans}
 
     def columns_of(self, name: object) -> range:
-        """Those of a term, however it is spaced, or of one coefficient."""
+        """The design matrix's columns for a term, however it is spaced, or for a coefficient."""
         if isinstance(name, str):
             if name in self.names:
                 return range(self.names.index(name), self.names.index(name) + 1)
             if (label := name_node(name).text) in self.terms:
                 return self.terms[label]
             with suppress(RisksetError):
-                named = expand(f"y ~ {name}", ())
+                named, model = expand(f"y ~ {name}", ()), self.model
                 wanted = {named.variables[number].text for number in named.used}
-                for term, span in zip(self.model.covariate_terms, self.terms.values(), strict=True):
-                    if len(named.terms) == 1 and wanted == {
-                        self.model.variables[n].text for n in term
-                    }:
+                for term, span in zip(model.covariate_terms, self.terms.values(), strict=True):
+                    if len(named.terms) == 1 and wanted == {model.variables[n].text for n in term}:
                         return span
         raise RisksetError(
             f"{name!r} is not a term of the formula, which has {listed(self.terms)}."
         )
 
     def levels(self, variable: str) -> tuple[str, ...] | None:
+        """A factor's levels in the training rows; None if the variable is not a factor."""
         return self.learned.get(levels_key(variable))
 
     @property
     def strata_labels(self) -> tuple[str, ...]:
-        return self.levels(strata_name(self.model)) or ()
+        return self.levels(self.model.strata_name) or ()
 
     @property
     def references(self) -> dict[str, str]:
+        """The reference level of each factor that has one, other than TRUE/FALSE variables."""
         model, references = self.model, {}
-        for term in model.covariate_terms if self.learned else ():
+        for term in model.covariate_terms:
             for number in term:
                 name = model.variables[number].text
                 levels = self.levels(name)
@@ -115,19 +100,19 @@ class Design:
                     references[name] = levels[0]
         return references
 
-    @property
+    @cached_property
     def start_columns(self) -> tuple[str, ...]:
-        """Those from which the formula computes the start of follow-up, if it has one."""
-        start = start_node(parse(self.formula)[0])
-        return () if start is None else tuple(dict.fromkeys(start.columns()))
+        """The columns from which the formula computes the start of follow-up, if it has one."""
+        return start_columns(parse(self.formula)[0])
 
     def start_times(self, data: Any) -> Floats | None:
         """Each new row's start, NaN where it is missing; None unless `data` has `start_columns`."""
-        left, names = parse(self.formula)[0], self.start_columns
-        if not names or (start := start_node(left)) is None:
+        if not self.start_columns:
             return None
+        left = parse(self.formula)[0]
         scope = Scope(Columns(data, left.columns()), dict(self.learned), is_training=False)
-        return read_start(scope, left, start) if all(n in scope.columns for n in names) else None
+        has_start = all(name in scope.columns for name in self.start_columns)
+        return read_start(scope, left) if has_start else None
 
     def pin(self, data: pd.DataFrame) -> pd.DataFrame:
         """`data`, marked so that fits to its subsets use these levels and this event coding."""
@@ -136,15 +121,16 @@ class Design:
         return data
 
     def _scope(self, data: Any, wanted: Collection[str] | None) -> Scope:
+        """New rows as a scope, once each column is known to be of the kind that the fit had."""
         columns = Columns(data, wanted)
         names = self.model.predictor_columns
-        columns.read_ahead(names)
+        columns.read_numeric_block(names)
         for name in names:
             if name in ("T", "F") and name not in columns:
                 continue
             column, trained = columns[name], self.kinds.get(name, "number")
             # Text and categories are checked level by level, as numbers may stand for either.
-            is_levels = trained in ("text", "category", "ordered")
+            is_levels = trained in _LEVEL_KINDS
             if column.kind != trained and not is_levels and not missing_in(column).all():
                 raise RisksetError(
                     f"{name} held {_KIND_NAMES[trained]} in the training data, and holds "
@@ -153,29 +139,21 @@ class Design:
         return Scope(columns, dict(self.learned), is_training=False)
 
     def covariates(self, data: Any) -> NewRows:
-        scope, model = self._scope(data, {*self.model.predictor_columns}), self.model
-        variables = read_variables(scope, model, model.predictors)
-        named = ((model.variables[number].text, value) for number, value in variables.items())
-        complete, _ = find_missing(scope, named)
-        covariates = self._covariates(scope, variables, complete, complete.nonzero()[0])
+        """The centred design matrix, offsets and strata of new rows."""
+        scope = self._scope(data, {*self.model.predictor_columns})
+        variables = Variables(scope, self.model)
+        complete, _ = find_missing(scope, variables.named())
+        covariates = self._covariates(variables, complete, complete.nonzero()[0])
         return NewRows(covariates, complete, scope.columns.index.view())
 
-    def _covariates(
-        self, scope: Scope, variables: dict[int, Variable], complete: Flags, rows: Indices
-    ) -> Covariates:
-        model = self.model
-        strata, offset = (
-            read_strata(scope, model, variables, complete),
-            total_offset(model, variables),
-        )
-        code_factors(scope, model, variables, complete)
-        x = design_matrix(model, variables, self.widths, rows, len(complete))
+    def _covariates(self, variables: Variables, complete: Flags, rows: Indices) -> Covariates:
+        """`rows` lists the `complete` rows in the order that is wanted."""
+        strata = variables.strata(complete)
+        variables.code_factors(complete)
+        x = variables.matrix(self.widths, rows)
         x -= self.centre
-        return Covariates(
-            x=x,
-            offset=None if offset is None else offset[rows],
-            strata=None if strata is None else strata.codes[rows],
-        )
+        codes = None if strata is None else strata.codes[rows]
+        return Covariates(x=x, offset=variables.offset(rows), strata=codes)
 
     def outcomes(self, data: Any, options: RowOptions) -> tuple[Sample, Indices]:
         """The complete rows, coded as in training and sorted by time alone, and their places."""
@@ -183,5 +161,5 @@ class Design:
         scope = self._scope(data, wanted_columns(self.formula, options, [*self.dot, *units]))
         rows = Rows.read(self.formula, scope, options, dot=self.dot)
         sample, order = rows.sample(None)
-        covariates = self._covariates(rows.scope, rows.variables, rows.kept, order)
+        covariates = self._covariates(rows.variables, rows.kept, order)
         return Sample(**vars(sample) | vars(covariates)), order

@@ -18,8 +18,10 @@ from riskset.formula.syntax import parse
 from riskset.formula.terms import expand
 from riskset.formula.variables import find_missing
 from riskset.support import arguments
+from riskset.support.public import public
 
 
+@public
 def split(
     formula: str,
     data: Any,
@@ -34,12 +36,44 @@ def split(
 ) -> pd.DataFrame:
     """Cut each row's follow-up at the times in `cut`, as R's `survSplit` does.
 
-    The result has the right side's columns (write `~ .` for all), and four that `start`, `end`,
-    `event` and `episode` name. By default the first three keep their names in `Surv()`, or are
-    tstart, tstop and event. The event is 0/1, and the episode is 1 before the first cut. `id` names
-    a column for the original row's number. Follow-up starts at `zero`. A row whose time is missing
-    stays as one row.
+    Each row becomes one start-stop row, or episode, for each period in which it was followed. A
+    Cox model of the episodes can then give a covariate a different effect in each period, with
+    the term ``x:strata(period)``.
 
+    Parameters
+    ----------
+    formula : str
+        ``Surv(time, event)`` or ``Surv(start, stop, event)``, and on the right the columns to
+        keep. Write ``~ .`` for all of them.
+    data : DataFrame or dict
+        A pandas, polars or Arrow table, or a dict of columns. It is never changed.
+    cut : float or array-like
+        The times at which to cut, in any order. An event at a cut is in the episode that ends
+        there.
+    start : str, optional
+        The name for the episode's start. By default it is the column's name in ``Surv()``, or
+        "tstart" if there is no such column.
+    end : str, optional
+        The name for the episode's end. By default it is the column's name in ``Surv()``, or
+        "tstop" for an expression.
+    event : str, optional
+        The name for the event, which is coded 0/1. By default it is the column's name in
+        ``Surv()``, or "event" for an expression.
+    episode : str, default "period"
+        The name for the period's number, which is 1 before the first cut.
+    id : str, optional
+        The name for a column that numbers the original rows from 1. By default there is none.
+    zero : float, default 0.0
+        When follow-up starts, if ``Surv()`` has no start.
+
+    Returns
+    -------
+    DataFrame
+        The right side's columns and then the new ones, with a row for each episode, in the order
+        of the original rows. A row whose time is missing stays as one row.
+
+    Examples
+    --------
     >>> import riskset as rs
     >>> data = {"time": [50, 200], "status": [0, 1], "arm": ["a", "b"]}
     >>> rs.split("Surv(time, status) ~ arm", data, cut=[90])
@@ -67,8 +101,10 @@ def split(
             "Start follow-up earlier, as with zero=-1."
         )
 
-    model = expand(formula, dot_columns(formula, columns, RowOptions()))
-    kept = dict.fromkeys(name for n in model.used for name in model.variables[n].columns())
+    right_side = expand(formula, dot_columns(formula, columns, RowOptions()))
+    kept = dict.fromkeys(
+        name for n in right_side.used for name in right_side.variables[n].columns()
+    )
     ending = values["event"] if "event" in values else np.ones(len(stop))
     (rows, numbers), (starts, stops, events) = kernels.episodes(
         entry, stop, ending, cuts, partial(arguments.check_result_size, columns=len(kept) + 4)

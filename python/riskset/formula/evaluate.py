@@ -33,7 +33,11 @@ _UNSUPPORTED = {
 def match_arguments(
     node: Node, signature: str
 ) -> tuple[dict[str, Node], list[tuple[str | None, Node]]]:
-    """As R does: by name or its beginning, and then by position. The rest are those of `...`."""
+    """A call's arguments by parameter, and those that are left over for `...`.
+
+    As in R, they are matched by name or the beginning of a name, and then by position. `signature`
+    lists the parameters, separated by spaces.
+    """
     parameters = signature.split()
     named = [name for name in parameters if name != "..."]
     given: dict[str, Node] = {}
@@ -73,7 +77,11 @@ def bind(scope: Scope, node: Node, signature: str, lenient: bool = False) -> Cal
 
 
 def evaluate(scope: Scope, node: Node, lenient: bool = False) -> Value:
-    """`lenient` lets an undefined result be missing, as it may in a branch that ifelse discards."""
+    """The value of an expression in each row, or a constant.
+
+    An undefined result, such as the log of a negative number, is refused. With `lenient` it is
+    missing instead, as it must be in a branch that ifelse() may discard.
+    """
     if node.kind == "name":
         if node.value in ("T", "F") and node.value not in scope.columns:
             return Constant((node.value == "T",))
@@ -96,7 +104,7 @@ def evaluate(scope: Scope, node: Node, lenient: bool = False) -> Value:
 
 
 def _chain(scope: Scope, node: Node, value: Value, lenient: bool) -> Value:
-    """`value` is that of the first operand."""
+    """Applies a chain's operators from left to right, starting from its first `value`."""
     joins_dates = False
     for operator, child in zip(node.value, node.children[1:], strict=True):
         operands = (value, node.children[0]), (evaluate(scope, child, lenient), child)
@@ -110,7 +118,11 @@ def _chain(scope: Scope, node: Node, value: Value, lenient: bool) -> Value:
 
 
 def _by_elapsed_time(scope: Scope, node: Node, by_calendar: Numbers, lenient: bool) -> Numbers:
-    """Midnights are whole days apart even across a change of the clocks; other moments are not."""
+    """A difference of dates with a time zone, corrected for any change of the clocks.
+
+    Two midnights stay a whole number of calendar days apart. Where a date has a time of day, the
+    difference is recomputed in UTC, which gives the time that elapsed.
+    """
     columns = scope.columns
     dates = [name for name in node.columns() if name in columns and columns[name].kind == "date"]
     has_constant = any(part.calls("as.Date") for part in node.walk())
@@ -140,7 +152,10 @@ def _call(scope: Scope, node: Node, lenient: bool) -> Value:
 
 
 def _require_defined(scope: Scope, node: Node, value: Value, operands: tuple[Operand, ...]) -> None:
-    """R would drop these rows as missing, which changes the population in silence."""
+    """Refuses a result that is NaN in a row whose operands are all known.
+
+    R would drop such rows as missing, which changes the population without saying so.
+    """
     if not isinstance(value, Numbers) or not (undefined := missing_in(value)).any():
         return
     for operand, child in operands:
@@ -150,8 +165,8 @@ def _require_defined(scope: Scope, node: Node, value: Value, operands: tuple[Ope
             return
         else:
             undefined &= ~np.isnan(scope.numbers(operand, child))
-    if scope.weighted is not None:
-        undefined &= scope.weighted
+    if scope.has_weight is not None:
+        undefined &= scope.has_weight
     if undefined.any():
         raise RisksetError(
             f"{shortened(node.text, 100)} is undefined in {scope.columns.rows(undefined)}, as for "

@@ -41,7 +41,7 @@ _NAME_OF_CENSORING = re.compile(
 
 
 def read_event(call: Call, operand: Operand, competing: bool, is_mstate: bool) -> Floats:
-    """0 for censoring, and else 1, or with `competing` risks perhaps the number of the cause."""
+    """0 for censoring, and else 1, or with `competing` risks its cause's number."""
     scope, node = call.scope, operand[1]
     if "censored" in call.given:
         if not competing:
@@ -85,6 +85,7 @@ def _written(label: str) -> str:
 
 
 def _names_causes(operand: Operand) -> bool:
+    """Whether the event is a factor of causes, and not a categorical column of 0/1 or the like."""
     value, node = operand
     if not isinstance(value, Factor) or value.kind == "text":
         return False
@@ -102,7 +103,11 @@ def _is_censoring(label: str) -> bool:
 
 
 def _declared_censoring(call: Call, operand: Operand) -> tuple[Factor, list[str]]:
-    """A code that no row has is probably misspelt, unless it is 0 or "censored" with no rival."""
+    """The event as a factor, and the levels that `censored =` names.
+
+    A level that no row has is refused as misspelt. The exception is one such as 0 or "censored",
+    when no other level looks like censoring: then no row is censored.
+    """
     factor, levels = call.scope.factor(*operand), []
     for item in call.items("censored"):
         level = text.find_level(factor.labels, item)
@@ -127,7 +132,10 @@ def _puts_censoring_first(scope: Scope, node: Node) -> bool:
 
 
 def _plain_censoring(scope: Scope, factor: Factor, node: Node) -> list[str]:
-    """R takes the first level, which is often a cause that merely sorts first."""
+    """The level that plainly means censoring, or a refusal if there is not exactly one.
+
+    R takes the first level, but that is often a cause that merely sorts first.
+    """
     labels = factor.labels
     if _puts_censoring_first(scope, node):
         plain = [*filter(_says_censored, labels[1:]), *labels[:1]]
@@ -145,6 +153,7 @@ def _plain_censoring(scope: Scope, factor: Factor, node: Node) -> list[str]:
 
 
 def _causes(scope: Scope, factor: Factor, censored: list[str]) -> Floats:
+    """Each row's cause, numbered from 1, with 0 for all the `censored` levels."""
     first = " or ".join(dict.fromkeys(censored))
     merged = relabel(factor, [first if x in censored else x for x in factor.labels], "declared")
     factor = with_levels(merged, (first, *(label for label in merged.labels if label != first)))
@@ -153,14 +162,15 @@ def _causes(scope: Scope, factor: Factor, censored: list[str]) -> Floats:
 
 
 def _events(scope: Scope, operand: Operand) -> Floats:
+    """One kind of event as 0/1, from a coding of 0/1, 1/2 or TRUE/FALSE."""
     value, node = operand
     if isinstance(value, Constant) and len(value.items) == 1:
         value = Numbers(np.full(scope.columns.n_rows, scope.numbers(value, node)))
     if isinstance(value, Factor):
         logical = text.as_logical(value, ("false", "true", "f", "t", "0", "1"))
-        if logical is not None and not text.strangers(value):
+        if logical is not None and not text.non_numbers(value):
             logical = None
-        if logical is None and text.strangers(value):
+        if logical is None and text.non_numbers(value):
             labels = used_labels(value)
             _refuse_codes(node, quoted(labels), _written(labels[-1]))
         value = logical or value
@@ -188,7 +198,7 @@ def _events(scope: Scope, operand: Operand) -> Floats:
 
 
 def _event_code(scope: Scope, node: Node, codes: Floats) -> int:
-    """2 where the column is coded 1/2, even if a subset holds only its 1s."""
+    """The code of an event: 2 if the whole column is coded 1/2, whatever a subset holds, or 1."""
     highest = np.fmax.reduce(codes, initial=0)
     if highest == 1 and codes.all() and (whole := scope.columns.whole) is not scope.columns:
         column = evaluate(Scope(whole), node, lenient=True)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from riskset.formula.functions import Call, Function
-from riskset.formula.operators import aligned, kind_of, like
+from riskset.formula.operators import aligned, column_or_constant, kind_of
 from riskset.formula.text import find_level, folded, in_order
 from riskset.formula.values import (
     Constant,
@@ -173,7 +173,7 @@ def _as_numeric(whole: bool, call: Call) -> Value:
         codes = with_levels(scope.known_levels(factor, node.text), levels).codes
         return Numbers(np.where(codes < 0, np.nan, codes + 1.0))
     values = scope.numbers(value, node)
-    return like(np.trunc(values) if whole else values, "number", call["x"])
+    return column_or_constant(np.trunc(values) if whole else values, "number", call["x"])
 
 
 def _as_character(call: Call) -> Value:
@@ -188,7 +188,7 @@ def _ifelse(call: Call) -> Value:
         _, yes, no = aligned(scope, call["test"], *branches)
         kinds = {kind_of(value) for value, _ in branches} - {"number"}
         values = np.where(np.isnan(test), np.nan, np.where(test != 0, yes, no))
-        if all(_is_logical(value) for value, _ in branches) and not scope.has_first_rules:
+        if all(_is_logical(value) for value, _ in branches) and not scope.is_from_release_0_1:
             return Numbers(values, "logical")
         return Numbers(values, kinds.pop() if kinds in ({"date"}, {"duration"}) else "number")
     factors = [

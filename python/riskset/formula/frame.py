@@ -1,6 +1,7 @@
 """A formula and a table to the arrays of a regression."""
 
 from dataclasses import dataclass, replace
+from itertools import accumulate, compress
 from typing import Any, Self
 
 import numpy as np
@@ -8,21 +9,22 @@ import pandas as pd
 
 from riskset._core import design as kernels
 from riskset.errors import RisksetError
-from riskset.formula.columns import Columns, as_series
-from riskset.formula.design import Design, code_factors
-from riskset.formula.matrix import check_design_size, column_names, design_matrix
+from riskset.formula.columns import as_series
+from riskset.formula.design import Design
 from riskset.formula.options import ANY_REGRESSION, RowOptions, Takes
-from riskset.formula.rows import Rows, wanted_columns
-from riskset.formula.scope import Scope
-from riskset.formula.units import unit_notes
+from riskset.formula.rows import training_rows
 from riskset.formula.values import Column, take
-from riskset.formula.variables import read_strata, total_offset
-from riskset.support.arrays import Floats, Indices, Sample
+from riskset.support.arrays import Floats, Sample
 from riskset.support.phrases import listed
+
+# The square of a covariate beyond this size, or below its inverse, may leave a double's range.
+_LARGEST_COVARIATE = 1e140
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ModelFrame:
+    """A regression's training rows as arrays, with the design that treats new rows alike."""
+
     design: Design
     sample: Sample
     index: "pd.Index[Any]"
@@ -54,7 +56,10 @@ class ModelFrame:
 
 
 def _uncentred(values: Floats, centre: float) -> Floats:
-    """Rounded to 13 digits, which undoes the rounding of the centring."""
+    """A column of the design matrix with its centre added back.
+
+    It is rounded to 13 digits, so that a value such as 60 does not come back as 59.99999999999999.
+    """
     values = values + centre
     size = np.abs(values).max()
     return np.round(values, 12 - int(np.log10(size))) if 1e-250 < size < 1e250 else values
@@ -62,65 +67,67 @@ def _uncentred(values: Floats, centre: float) -> Floats:
 
 def _plain_columns(design: Design) -> dict[str, int]:
     """The place in the design matrix of each numeric column that is a term by itself."""
-    model, places, place = design.model, {}, 0
-    for term, width in zip(model.covariate_terms, design.widths, strict=True):
-        node = model.variables[term[0]]
-        if len(term) == 1 and node.kind == "name" and node.value not in design.kinds:
-            places[node.value] = place
-        place += width
-    return places
+    model = design.model
+    return {
+        node.value: end - 1
+        for term, end in zip(model.covariate_terms, accumulate(design.widths), strict=True)
+        if len(term) == 1
+        and (node := model.variables[term[0]]).kind == "name"
+        and node.value not in design.kinds
+    }
 
 
-def _require_moderate(x: Floats, centre: Floats, names: list[str]) -> None:
-    """Squares of the covariates must stay within the range of floating point."""
-    sizes = zip(names, (np.abs(x[0]) + np.abs(centre)).tolist(), strict=True)
-    if extreme := [name for name, size in sizes if size and not 1e-140 <= size < 1e140]:
+def _check_sizes(x: Floats, centre: Floats, names: tuple[str, ...]) -> None:
+    """Refuses a covariate whose square would overflow or underflow."""
+    sizes, least = np.abs(x[0]) + np.abs(centre), 1 / _LARGEST_COVARIATE
+    is_usable = (sizes == 0) | ((sizes >= least) & (sizes < _LARGEST_COVARIATE))
+    if not is_usable.all():
         raise RisksetError(
-            f"{listed(extreme)} is beyond the limits of 1e-140 "
-            "and 1e140 in size. Rescale it, or make missing any code for a missing value."
+            f"{listed(compress(names, ~is_usable))} is beyond the limits of 1e-140 and 1e140 in "
+            "size. Rescale it, or make missing any code for a missing value."
         )
 
 
 def model_frame(
     formula: str, data: Any, options: RowOptions, takes: Takes = ANY_REGRESSION
 ) -> ModelFrame:
-    """Whatever the fitter does not take, or is too large, is refused before the matrix is built."""
-    scope = Scope(Columns(data, wanted_columns(formula, options)))
-    rows = Rows.read(formula, scope, options, competing="causes" in takes.features)
-    rows.require_taken(takes)
-    model, variables = rows.model, rows.variables
-    strata = read_strata(scope, model, variables, rows.kept)
-    code_factors(scope, model, variables, rows.kept)
-    sample, order = rows.sample(None if strata is None else strata.codes)
-    names, widths = column_names(model, variables)
+    """Reads a regression's training rows.
+
+    A feature that the fitter does not take, or a design that is too large, is refused before the
+    design matrix is built.
+    """
+    rows = training_rows(formula, data, options, takes)
+    scope, variables = rows.scope, rows.variables
+    strata = variables.strata(rows.kept)
+    variables.code_factors(rows.kept)
+    sample, order = rows.sample(strata)
+    names, widths = variables.column_names()
     if takes.most_coefficients is not None and len(names) > takes.most_coefficients:
         raise RisksetError(
             f"The formula gives {len(names):,} coefficients, and {takes.fitter}'s limit is "
             f"{takes.most_coefficients:,}. {takes.remedy}"
         )
-    check_design_size(len(order), len(names), takes.copies)
-    x = design_matrix(model, variables, tuple(widths), order, len(rows.kept))
-    # R weights the centre of right-censored data only.
+    x = variables.matrix(widths, order, takes.copies)
+    # As in R, the centre is a weighted mean for right-censored data, and otherwise a plain mean.
     centre = kernels.centre(x, sample.weights if sample.start is None else None)
-    _require_moderate(x, centre, names)
-    offset = total_offset(model, variables)
-    read = {name: scope.columns[name] for name in model.predictor_columns if name in scope.columns}
+    _check_sizes(x, centre, names)
+    used = variables.right_side.predictor_columns
+    read = {name: scope.columns[name] for name in used if name in scope.columns}
     design = Design(
         formula=formula,
         dot=rows.dot,
         learned=scope.learned,
         kinds={name: column.kind for name, column in read.items() if column.kind != "number"},
-        names=tuple(names),
-        widths=tuple(widths),
+        names=names,
+        widths=widths,
         centre=centre,
-        notes=(*unit_notes(sample), *rows.notes),
+        notes=rows.summary_notes(sample),
     )
     others = read.keys() - _plain_columns(design).keys()
-    kept: Indices = np.flatnonzero(rows.kept) if others else order
     return ModelFrame(
         design=design,
-        sample=sample.with_covariates(x, None if offset is None else offset[order]),
+        sample=sample.with_covariates(x, variables.offset(order)),
         index=rows.index,
         n_dropped=len(rows.kept) - len(order),
-        columns={name: take(read[name], kept) for name in sorted(others)},
+        columns={name: take(read[name], rows.kept) for name in sorted(others)},
     )

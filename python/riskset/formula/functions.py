@@ -13,7 +13,7 @@ import pandas as pd
 
 from riskset.errors import RisksetError
 from riskset.formula import bases
-from riskset.formula.operators import Operand, aligned, kind_of, like, sequence
+from riskset.formula.operators import Operand, aligned, column_or_constant, kind_of, sequence
 from riskset.formula.scope import Scope
 from riskset.formula.syntax import Node
 from riskset.formula.values import Basis, Constant, Numbers, Value, missing_in
@@ -89,6 +89,7 @@ class Call:
         return self.scope.row_numbers(*self["x"])
 
     def learn(self, make: Callable[[Floats], Any]) -> Any:
+        """What `make` computes from the training values of x, such as a spline's knots."""
         return self.scope.learn(
             self.node.text, lambda: make(self.scope.observed(self.x, self["x"][1]))
         )
@@ -101,7 +102,7 @@ Function = tuple[Callable[[Call], Value], str]
 def _elementwise(function: Callable[[Floats], Floats], call: Call) -> Value:
     operand = call["x"]
     values = call.scope.numbers(*operand) if isinstance(operand[0], Constant) else call.x
-    return like(function(values), "number", operand)
+    return column_or_constant(function(values), "number", operand)
 
 
 def _log(call: Call) -> Value:
@@ -112,7 +113,11 @@ def _log(call: Call) -> Value:
 
 
 def _nearest(digits: int, x: Floats) -> Floats:
-    """The nearer of the two candidates as they are stored, and on a tie the even one, as in R."""
+    """Rounds to the nearer neighbour as stored in floating point.
+
+    A tie goes to the even digit. This is R's rule, from which NumPy's differs for values such as
+    0.15.
+    """
     unit = 10.0**digits
     steps = np.floor(x * unit)
     low, high = steps / unit, np.ceil(x * unit) / unit
@@ -122,18 +127,18 @@ def _nearest(digits: int, x: Floats) -> Floats:
 
 def _round(call: Call) -> Value:
     digits = call.count("digits", -15, 15, 0)
-    if call.scope.has_first_rules:
+    if call.scope.is_from_release_0_1:
         return _elementwise(lambda x: x.round(digits), call)
     return _elementwise(partial(_nearest, digits), call)
 
 
-def _parallel(function: Any, call: Call) -> Value:
+def _rowwise_extreme(function: Any, call: Call) -> Value:
     operands = [operand for _, operand in call.rest] or [call["x"]]
     kinds = {kind_of(value) for value, _ in operands}
     kind = next((kind for kind in ("date", "duration") if kind in kinds), "number")
     if call.flag("na.rm"):
         function = np.fmin if function is np.minimum else np.fmax
-    return like(reduce(function, aligned(call.scope, *operands)), kind, *operands)
+    return column_or_constant(reduce(function, aligned(call.scope, *operands)), kind, *operands)
 
 
 def _is_missing(call: Call) -> Value:
@@ -144,7 +149,7 @@ def _as_date(call: Call) -> Value:
     value, node = call["x"]
     if kind_of(value) == "date":
         days = call.scope.numbers(value, node)
-        return Numbers(days if call.scope.has_first_rules else np.floor(days), "date")
+        return Numbers(days if call.scope.is_from_release_0_1 else np.floor(days), "date")
     try:
         (written,) = map(str, call.items("x"))
         default = "%Y/%m/%d" if "/" in written else "%Y-%m-%d"
@@ -166,7 +171,7 @@ def _sequence(call: Call) -> Value:
     if "length.out" in given:
         count = call.count("length.out", 1, 10_000)
         if "from" in given and "to" in given:
-            if "by" in given and not call.scope.has_first_rules:
+            if "by" in given and not call.scope.is_from_release_0_1:
                 call.refuse("give by or length.out, and not both")
             values = np.linspace(call.number("from"), call.number("to"), count)
         else:
@@ -179,14 +184,14 @@ def _sequence(call: Call) -> Value:
         return sequence(1, call.count("from", 1, 10_000), 1)
     start, stop = call.number("from", 1), call.number("to")
     items = sequence(start, stop, call.number("by", 1 if stop >= start else -1)).items
-    if call.scope.has_first_rules:
+    if call.scope.is_from_release_0_1:
         return Constant(items)
     # Rounding can carry the last step past the end.
     return Constant(tuple(np.clip(items, min(start, stop), max(start, stop)).tolist()))
 
 
 def _statistic(function: Callable[[Floats], Any], call: Call) -> Value:
-    """Of the training rows' values in all the arguments together."""
+    """A statistic of the training rows' values, pooled over all the call's arguments."""
     scope = call.scope
 
     def compute() -> Any:
@@ -213,7 +218,8 @@ def _mean(call: Call) -> Value:
     return _statistic(trimmed, call)
 
 
-def _deviation(x: Floats) -> float:
+def _root_mean_square(x: Floats) -> float:
+    """With the divisor n − 1, so that for centred values it is the standard deviation."""
     return float(np.sqrt(x @ x / max(len(x) - 1, 1)))
 
 
@@ -233,7 +239,7 @@ def _scale(call: Call) -> Value:
 
     def measure(x: Floats) -> list[float]:
         centre = setting("center", float(x.mean()), 0.0)
-        return [centre, setting("scale", _deviation(x - centre), 1.0) or 1.0]
+        return [centre, setting("scale", _root_mean_square(x - centre), 1.0) or 1.0]
 
     centre, scale = call.learn(measure)
     return Numbers((call.x - centre) / scale)
@@ -283,7 +289,7 @@ def _spline(natural: bool, call: Call) -> Value:
         return knots, ends
 
     knots, ends = call.learn(place_knots)
-    call.scope.require_finite(call.x, call["x"][1].text, call.scope.weighted)
+    call.scope.require_finite(call.x, call["x"][1].text, call.scope.has_weight)
     return Basis(bases.spline_basis(call.x, knots, ends, degree, intercept, natural))
 
 
@@ -304,12 +310,12 @@ NUMERIC_FUNCTIONS: dict[str, Function] = {
     "median": (partial(_statistic, np.median), "x na.rm"),
     "min": (partial(_statistic, np.min), "... na.rm"),
     "ns": (partial(_spline, True), "x df knots intercept Boundary.knots"),
-    "pmax": (partial(_parallel, np.maximum), "... na.rm"),
-    "pmin": (partial(_parallel, np.minimum), "... na.rm"),
+    "pmax": (partial(_rowwise_extreme, np.maximum), "... na.rm"),
+    "pmin": (partial(_rowwise_extreme, np.minimum), "... na.rm"),
     "poly": (_poly, "x degree raw simple"),
     "quantile": (_quantile, "x probs na.rm names type"),
     "round": (_round, "x digits"),
     "scale": (_scale, "x center scale"),
-    "sd": (partial(_statistic, lambda x: _deviation(x - x.mean())), "x na.rm"),
+    "sd": (partial(_statistic, lambda x: _root_mean_square(x - x.mean())), "x na.rm"),
     "seq": (_sequence, "from to by length.out"),
 }

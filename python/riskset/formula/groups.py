@@ -4,14 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from riskset.errors import RisksetError
-from riskset.formula.columns import Columns
 from riskset.formula.events import CAUSES
 from riskset.formula.options import RowOptions, Takes
-from riskset.formula.rows import Rows, wanted_columns
-from riskset.formula.scope import Scope
-from riskset.formula.units import unit_notes
+from riskset.formula.rows import training_rows
 from riskset.formula.values import Factor, crossed
-from riskset.formula.variables import read_strata
 from riskset.support.arrays import Codes, Outcomes
 
 
@@ -30,30 +26,31 @@ class Groups:
 def group_frame(
     formula: str, data: Any, options: RowOptions, takes: Takes, *, separate: bool
 ) -> Groups:
-    """With `separate`, strata() terms only define groups, which become the sample's strata."""
-    scope = Scope(Columns(data, wanted_columns(formula, options)))
-    rows = Rows.read(formula, scope, options, as_groups=True, competing="causes" in takes.features)
-    rows.require_taken(takes)
-    model, factors = rows.model, []
-    if any(len(term) > 1 for term in model.terms):
+    """Reads the outcomes, and the group that each combination of the right side's values makes.
+
+    With `separate`, as for curves, strata() terms define groups like any other term, and the groups
+    become the sample's strata. Otherwise, as for tests, groups are compared within strata.
+    """
+    rows = training_rows(formula, data, options, takes, as_groups=True)
+    scope, variables, factors = rows.scope, rows.variables, []
+    if any(len(term) > 1 for term in variables.right_side.terms):
         raise RisksetError(
             f"{takes.fitter} takes no interactions: a + b already gives every combination."
         )
-    for number, variable in rows.variables.items():
+    for number, variable in variables.values.items():
         assert isinstance(variable, Factor)
-        if number not in model.specials["strata"]:
-            name = model.variables[number].text
+        if number not in variables.right_side.specials["strata"]:
+            name = variables.name(number)
             factors.append(variable._replace(labels=tuple(f"{name}={x}" for x in variable.labels)))
         elif separate:
             factors.append(variable)
     groups = scope.known_levels(crossed(factors), "the groups", rows.kept) if factors else None
-    strata = groups if separate else read_strata(scope, model, rows.variables, rows.kept)
-    sample, order = rows.sample(None if strata is None else strata.codes)
+    sample, order = rows.sample(groups if separate else variables.strata(rows.kept))
     return Groups(
         sample=sample,
         codes=None if groups is None or separate else groups.codes.take(order),
         labels=("all",) if groups is None else groups.labels,
         causes=scope.learned.get(CAUSES, ()),
         n_dropped=len(rows.kept) - len(order),
-        notes=(*unit_notes(sample), *rows.notes),
+        notes=rows.summary_notes(sample),
     )

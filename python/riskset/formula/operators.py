@@ -7,7 +7,7 @@ import numpy as np
 from riskset.errors import RisksetError
 from riskset.formula.scope import Scope
 from riskset.formula.syntax import Node
-from riskset.formula.text import find_level, folded, strangers
+from riskset.formula.text import find_level, folded, non_numbers
 from riskset.formula.values import Constant, Factor, Numbers, Value, label_of, with_levels
 from riskset.support.arrays import Floats
 from riskset.support.phrases import quoted
@@ -15,6 +15,8 @@ from riskset.support.phrases import quoted
 Operand = tuple[Value, Node]
 
 LONGEST_CONSTANT = 100_000
+# As in R, a sequence includes a last step that passes its end by at most this part of a step.
+_STEP_ROUNDING = 1e-10
 
 _ARITHMETIC: dict[str, Any] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 _ARITHMETIC |= {"^": np.power, "%%": np.mod, "%/%": np.floor_divide}
@@ -37,8 +39,8 @@ def aligned(scope: Scope, *operands: Operand) -> list[Floats]:
     return list(np.broadcast_arrays(*arrays))
 
 
-def like(values: Floats, kind: str, *operands: Operand) -> Value:
-    """A constant if all the operands are."""
+def column_or_constant(values: Floats, kind: str, *operands: Operand) -> Value:
+    """The result of a calculation: a constant if all its operands are, and else a column."""
     if all(isinstance(value, Constant) for value, _ in operands):
         return Constant(tuple(values.tolist()))
     return Numbers(values, kind)
@@ -48,7 +50,7 @@ def sequence(start: float, stop: float, step: float) -> Constant:
     count = (stop - start) / step if step else np.nan
     if not 0 <= count < LONGEST_CONSTANT:
         raise RisksetError(f"A sequence must reach its end within {LONGEST_CONSTANT:,} steps.")
-    return Constant(tuple((start + step * np.arange(int(count + 1e-10) + 1)).tolist()))
+    return Constant(tuple((start + step * np.arange(int(count + _STEP_ROUNDING) + 1)).tolist()))
 
 
 def apply(scope: Scope, operator: str, left: Operand, right: Operand) -> Value:
@@ -61,7 +63,7 @@ def apply(scope: Scope, operator: str, left: Operand, right: Operand) -> Value:
         return sequence(a[0], b[0], 1 if b[0] >= a[0] else -1)
     if operator in _ARITHMETIC:
         result = _ARITHMETIC[operator](a, b)
-        return like(result, _unit(operator, left, right), left, right)
+        return column_or_constant(result, _unit(operator, left, right), left, right)
     unknown = np.isnan(a) | np.isnan(b)
     if operator in _COMPARISONS:
         result = _COMPARISONS[operator](a, b)
@@ -71,10 +73,11 @@ def apply(scope: Scope, operator: str, left: Operand, right: Operand) -> Value:
     else:
         result = (np.abs(a) > 0) | (np.abs(b) > 0)
         unknown &= ~result
-    return like(np.where(unknown, np.nan, result), "logical", left, right)
+    return column_or_constant(np.where(unknown, np.nan, result), "logical", left, right)
 
 
 def _unit(operator: str, left: Operand, right: Operand) -> str:
+    """Whether the result of arithmetic is a date, a duration or a plain number."""
     kinds = kind_of(left[0]), kind_of(right[0])
     if kinds == ("date", "date") and operator == "-":
         return "duration"
@@ -95,11 +98,14 @@ def _has_text(value: Value) -> bool:
 def _compares_levels(*values: Value) -> bool:
     if any(map(_has_text, values)):
         return True
-    return all(isinstance(value, Factor) and strangers(value) for value in values)
+    return all(isinstance(value, Factor) and non_numbers(value) for value in values)
 
 
 def _match(scope: Scope, operator: str, left: Operand, right: Operand) -> Value:
-    """Unlike R's, this %in% is missing where its left side is, so that such a row is dropped."""
+    """A comparison of levels or text, or %in%.
+
+    Unlike R's, this %in% is missing where its left side is, so that such a row is dropped.
+    """
     if isinstance(left[0], Constant) and operator != "%in%":
         left, right = right, left
         operator = operator.translate(str.maketrans("<>", "><"))

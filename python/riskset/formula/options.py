@@ -38,7 +38,7 @@ class Takes:
     """Start-stop rows, several causes of event, and special terms by name."""
     most_coefficients: int | None = None
     remedy: str = "Merge levels, or use fewer terms."
-    """For a formula with more coefficients than that."""
+    """The advice for a formula with more than `most_coefficients`."""
     copies: int = 1
     """How many copies of the design matrix the fitter holds, which share the limit on its size."""
 
@@ -128,7 +128,7 @@ def read_weights(scope: Scope, weights: Any) -> Floats | None:
             "a weight of 0 leaves a row out."
         )
     if not values.all():
-        scope.weighted = values != 0
+        scope.has_weight = values != 0
     return values
 
 
@@ -139,7 +139,12 @@ def _weights_name(weights: Any) -> str:
 def decide_weight_type(
     options: RowOptions, weights: Floats | None, has_clusters: bool
 ) -> WeightType:
-    """Whole numbers may count subjects or come from a survey, and the errors differ greatly."""
+    """Whether the weights are counts of subjects or sampling weights.
+
+    Whole numbers could be either, and the standard errors differ greatly, so the caller must say
+    which. With clusters, counts have the sandwich variance of sampling weights, and are treated as
+    such.
+    """
     if weights is None:
         return "counts"
     name, least, most = _weights_name(options.weights), weights.min(), weights.max()

@@ -15,11 +15,11 @@ from riskset.formula.values import Constant
 from riskset.support.arrays import Codes, Flags, Floats, Indices
 from riskset.support.phrases import shortened
 
-_SURV = "time time2 event type origin censored"
+_SURV_PARAMETERS = "time time2 event type origin censored"
 
 
 class Response(NamedTuple):
-    """A number for each row of the table, NaN where it is missing."""
+    """The left side's expressions, and their values in every row, with NaN for missing."""
 
     nodes: dict[str, Node]
     values: dict[str, Floats]
@@ -33,7 +33,7 @@ def read_response(scope: Scope, node: Node, competing: bool) -> Response:
             f"The left side must be Surv(time, event) or Surv(start, stop, event), not "
             f"{shortened(node.text)}."
         )
-    call = bind(scope, node, _SURV)
+    call = bind(scope, node, _SURV_PARAMETERS)
     kind = call.items("type")[0] if "type" in call.given else "right"
     if kind not in ("right", "counting", "mstate"):
         call.refuse("left and interval censoring are not supported")
@@ -55,16 +55,19 @@ def read_response(scope: Scope, node: Node, competing: bool) -> Response:
     return Response({role: operand[1] for role, operand in operands.items()}, values, notes)
 
 
-def start_node(left: Node) -> Node | None:
-    """The expression for the start of a row's follow-up, if Surv() has one."""
-    given, _ = match_arguments(left, _SURV)
-    return given["time"] if "time2" in given and "event" in given else None
+def start_columns(left: Node) -> tuple[str, ...]:
+    """The columns from which Surv() computes the start of follow-up, if it has a start."""
+    given, _ = match_arguments(left, _SURV_PARAMETERS)
+    has_start = "time2" in given and "event" in given
+    return tuple(dict.fromkeys(given["time"].columns())) if has_start else ()
 
 
-def read_start(scope: Scope, left: Node, start: Node) -> Floats:
+def read_start(scope: Scope, left: Node) -> Floats:
     """The start times alone, for new rows that may have no outcome."""
+    given, _ = match_arguments(left, _SURV_PARAMETERS)
+    start = given["time"]
     times = _times(scope, (evaluate(scope, start), start))
-    if origin := match_arguments(left, _SURV)[0].get("origin"):
+    if origin := given.get("origin"):
         times = times - scope.numbers(evaluate(scope, origin), origin)
     scope.require_finite(times, start.text, None)
     return times
@@ -83,7 +86,7 @@ def check_times(scope: Scope, response: Response, kept: Flags) -> None:
     time, start = response.values["time"], response.values.get("start")
     name = response.nodes["time"].text
     wrong = kept & (time < 0 if start is None else start >= time)
-    if not np.count_nonzero(wrong):
+    if not wrong.any():
         return
     if start is None:
         raise RisksetError(
@@ -105,7 +108,11 @@ def _empty_interval(scope: Scope, response: Response, wrong: Flags) -> RisksetEr
 def sorted_times(
     scope: Scope, response: Response, rows: Indices | slice, strata: Codes | None
 ) -> tuple[Indices, Floats, Floats | None]:
-    """The order of `rows` by stratum and time, and their times and starts with near-ties exact."""
+    """The order of `rows` by stratum and time, and their times and starts in that order.
+
+    Times that differ only by rounding are made equal. A row whose start and stop become equal in
+    that way is refused.
+    """
     start = response.values.get("start")
     positions, time, start = kernels.sort_rows(
         response.values["time"][rows],

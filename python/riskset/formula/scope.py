@@ -35,6 +35,8 @@ RULES = "version of the rules"
 
 
 class Pinned(dict[str, Any]):
+    """What a fit learned from a whole table, which its folds carry in `DataFrame.attrs`."""
+
     def __deepcopy__(self, memo: Any) -> "Pinned":
         return self  # pandas would copy it for every column that is read
 
@@ -45,44 +47,50 @@ def levels_key(name: str) -> str:
 
 @dataclass(eq=False)
 class Scope:
+    """A table in which formulas are evaluated, either to train a fit or as its new rows."""
+
     columns: Columns
-    learned: dict[str, Any] = field(default_factory=dict)
-    """Knots, scales and the like, by the text of the call."""
+    learned: dict[str, Any] = field(default_factory=lambda: {RULES: 2})
+    """What the training rows decided, such as spline knots, scales and levels. It is saved."""
     is_training: bool = True
-    weighted: Flags | None = None
-    """The rows to learn from, where some have weight 0."""
+    has_weight: Flags | None = None
+    """The rows with positive weight, which alone are learned from; None if that is all."""
     converted: dict[str, None] = field(default_factory=dict)
-    """The text that was read as numbers."""
+    """The names of the text columns that were read as numbers, for the summary."""
     in_utc: bool = False
     """Whether dates with a time zone are read in UTC, and not from their local clock."""
 
-    def __post_init__(self) -> None:
-        if self.is_training:
-            self.learned[RULES] = 2
-
     @property
-    def has_first_rules(self) -> bool:
-        """A saved fit must compute new rows as it did its own, though the rules have changed."""
+    def is_from_release_0_1(self) -> bool:
+        """Whether the fit was saved by release 0.1, which read dates, text and round() otherwise.
+
+        Such a fit must compute new rows just as it computed its training rows.
+        """
         return RULES not in self.learned
 
     def read(self, name: str) -> Column:
         column = self.columns[name]
-        if column.kind == "date" and (self.in_utc or self.has_first_rules):
+        if column.kind == "date" and (self.in_utc or self.is_from_release_0_1):
             return read_times(self.columns.series(name), in_utc=True)
         return column
 
     def cleaned(self, label: str) -> str:
-        return label.strip() if self.has_first_rules else text.cleaned(label)
+        return label.strip() if self.is_from_release_0_1 else text.cleaned(label)
 
     def learn(self, key: str, make: Callable[[], _Learned]) -> _Learned:
+        """The value that the training rows gave for `key`. `make` computes it the first time."""
         if key not in self.learned:
             self.learned[key] = make()
         return self.learned[key]  # type: ignore[no-any-return]
 
     def observed(self, values: Floats, node: Node) -> Floats:
-        """As in R, all of a column's own values, whatever is missing elsewhere."""
-        self.require_finite(values, node.text, self.weighted)
-        values = values if self.weighted is None else values[self.weighted]
+        """The values from which a statistic or a spline's knots are computed.
+
+        As in R, they include those of rows that are later dropped for another column's missing
+        value.
+        """
+        self.require_finite(values, node.text, self.has_weight)
+        values = values if self.has_weight is None else values[self.has_weight]
         values = values[~np.isnan(values)]
         if not len(values):
             raise RisksetError(f"{node.text} is missing in every row. Leave it out.")
@@ -104,7 +112,7 @@ class Scope:
         return value
 
     def numbers(self, value: Value, node: Node) -> Floats:
-        """One for each row, or a constant's few."""
+        """A column's number in each row, or a constant's own numbers."""
         if isinstance(value, Constant):
             if any(isinstance(item, str) for item in value.items):
                 raise RisksetError(f"{node.text} is text, where a number is needed.")
@@ -116,6 +124,7 @@ class Scope:
         return column.values.astype(np.float64, copy=False)
 
     def row_numbers(self, value: Value, node: Node) -> Floats:
+        """A number for each row. Constants and dates are refused."""
         if isinstance(value, Numbers) and value.kind == "date":
             raise RisksetError(
                 f"{node.text} holds dates. Subtract another date for the days between them, or "
@@ -125,11 +134,11 @@ class Scope:
 
     def factor(self, value: Value, node: Node) -> Factor:
         factor = as_factor(column := self.column(value, node))
-        if column.kind == "date" and not self.has_first_rules:
+        if column.kind == "date" and not self.is_from_release_0_1:
             return relabel(factor, date_labels(factor.labels), "declared")
         if isinstance(column, Numbers):
             return self.named_as_in_r(factor, column, node)
-        if self.has_first_rules:
+        if self.is_from_release_0_1:
             return relabel(factor, [label.strip() for label in factor.labels], factor.kind)
         factor = text.tidy(factor, node.text)
         return (
@@ -137,7 +146,10 @@ class Scope:
         )
 
     def named_as_in_r(self, factor: Factor, column: Column, node: Node) -> Factor:
-        """R names the level 200000 "2e+05" unless it is an integer; the training rows decide."""
+        """Gives numeric levels R's labels, in which 200000 is "2e+05" if it is stored as a float.
+
+        New rows are labelled as the training rows were, however they store their numbers.
+        """
         key = f"scientific names for {node.text}"
         is_float = isinstance(column, Numbers) and column.values.dtype.kind == "f"
         if not (is_float if self.is_training else key in self.learned):
@@ -148,7 +160,7 @@ class Scope:
         return factor._replace(labels=labels)
 
     def known_levels(self, factor: Factor, name: str, rows: Flags | None = None) -> Factor:
-        """On the levels that the training `rows` have. New rows may have no others."""
+        """The factor recoded on the levels of the training `rows`. An unseen level is refused."""
         key = levels_key(name)
         pinned = self.columns.frame.attrs.get(PINNED, {})
         labels = self.learn(key, lambda: pinned.get(key) or used_labels(factor, rows))

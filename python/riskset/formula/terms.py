@@ -21,6 +21,8 @@ _Terms = dict[Term, None]
 
 
 class _Expansion:
+    """Multiplies out a right side, and numbers its variables as it meets them."""
+
     def __init__(self, dot: tuple[str, ...]) -> None:
         self.dot, self.products = dot, 0
         self.numbers: dict[str, int] = {}
@@ -32,13 +34,14 @@ class _Expansion:
             self.variables.append(node)
         return (number,)
 
-    def spend(self, products: int) -> None:
+    def count_products(self, products: int) -> None:
+        """Stops a short formula, such as (.)^6, from taking unlimited time to expand."""
         self.products += products
         if self.products > _MOST_PRODUCTS:
             raise _too_many_terms()
 
     def cross(self, left: _Terms, right: _Terms) -> _Terms:
-        self.spend(len(left) * len(right))
+        self.count_products(len(left) * len(right))
         crossed = {_union((a, b)): None for a in left for b in right}
         if max(map(len, crossed), default=0) > HIGHEST_ORDER:
             raise RisksetError(
@@ -49,7 +52,7 @@ class _Expansion:
 
     def expand(self, node: Node) -> _Terms:
         if node.kind == "dot":
-            self.spend(len(self.dot))
+            self.count_products(len(self.dot))
             return {self.variable(name_node(name)): None for name in self.dot}
         if node.kind == "constant" and node.text in ("0", "1"):
             return {}
@@ -114,20 +117,22 @@ def _too_many_terms() -> RisksetError:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class RightSide:
     """A formula's right side. `terms` are in R's order, and include those of strata()."""
 
     variables: list[Node]
     """In order of appearance, with those that a minus sign removed."""
     terms: list[Term]
     used: list[int]
+    """The numbers of the variables that are in some term."""
     specials: dict[str, list[int]]
+    """The numbers of the strata(), cluster() and offset() variables, by the function's name."""
 
     @cached_property
     def covariate_terms(self) -> list[Term]:
-        """Those with coefficients."""
+        """The terms that have coefficients, which are all but the special ones."""
         special = {(number,) for numbers in self.specials.values() for number in numbers}
-        return [term for term in self.terms if term not in special] if special else self.terms
+        return [term for term in self.terms if term not in special]
 
     @cached_property
     def predictors(self) -> list[int]:
@@ -147,11 +152,19 @@ class Model:
                 terms.setdefault(number, []).append(term)
         return terms
 
+    @cached_property
+    def strata_name(self) -> str:
+        return " + ".join(self.variables[number].text for number in self.specials["strata"])
+
     def label(self, term: Term) -> str:
         return ":".join([self.variables[number].text for number in term])
 
     def drops_reference(self, term: Term, factor: int) -> bool:
-        """R's rule: it does where the rest of the term is empty or lies within an earlier term."""
+        """Whether a factor's first level is left out of the columns of `term`.
+
+        As in R, it is left out if the rest of the term is empty or lies within an earlier term,
+        because that term's columns then make the first level's redundant.
+        """
         rest = {*term} - {factor}
         if not rest:
             return True
@@ -160,8 +173,8 @@ class Model:
 
 
 @lru_cache(maxsize=16)
-def expand(formula: str, dot: tuple[str, ...]) -> Model:
-    """`dot` is the columns that . stands for."""
+def expand(formula: str, dot: tuple[str, ...]) -> RightSide:
+    """The formula's right side, where `dot` is the columns that . stands for."""
     expansion = _Expansion(dot)
     terms = sorted(expansion.expand(parse(formula)[1]), key=len)
     if len(terms) > MOST_TERMS:
@@ -176,4 +189,4 @@ def expand(formula: str, dot: tuple[str, ...]) -> Model:
             )
     if len(specials["cluster"]) > 1:
         raise RisksetError("A formula takes one cluster(). Keep the one for the largest units.")
-    return Model(variables, terms, used, specials)
+    return RightSide(variables, terms, used, specials)

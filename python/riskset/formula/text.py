@@ -1,4 +1,4 @@
-"""Text as people type and save it: the clean reading where there is one, else a refusal."""
+"""Reads text columns as numbers or levels, and refuses those whose meaning is unclear."""
 
 import re
 import unicodedata
@@ -24,24 +24,26 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 # Unicode's collation, which R follows, puts these before the digits and in this order.
 _SYMBOLS = " _-–,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~−≤≥$"
 _SYMBOLS_FIRST = {ord(symbol): place for place, symbol in enumerate(_SYMBOLS)}
+# Up to this many different numbers, written as text, may be the codes of categories.
 _MOST_CODES = 10
+# Text with fewer different values than this is never taken for an ID.
 _FEWEST_IDS = 8
 
 
 def cleaned(label: str) -> str:
-    """Without padding, and with each accented letter in its one standard encoding."""
+    """The label without padding, and with each accented letter in its standard encoding."""
     return unicodedata.normalize("NFC", label).strip()
 
 
 def folded(label: str) -> str:
-    """The same for text that differs only by case, spacing, width or invisible characters."""
+    """A key shared by labels that differ only by case, spacing, width or invisible characters."""
     if not label.isascii():
         label = unicodedata.normalize("NFKC", label).translate(_INVISIBLE)
     return " ".join(label.split()).casefold()
 
 
 def _alphabetical(label: str) -> tuple[str, str, str]:
-    """Letters decide, then their accents, and then case, with the lower first."""
+    """A sort key that compares letters, then their accents, and then case, lower case first."""
     accented = letters = label.casefold()
     if not label.isascii():
         accented = unicodedata.normalize("NFKD", accented)
@@ -52,7 +54,9 @@ def _alphabetical(label: str) -> tuple[str, str, str]:
 def in_order(labels: Collection[str]) -> tuple[str, ...]:
     """As R sorts text in an English locale, except that numbers go by their size."""
     letters = "".join(labels)
-    if letters.isascii() and letters.isalnum():  # the same order, found sooner for many IDs
+    # Plain letters and digits sort into the same order several times faster, which matters for a
+    # column of many thousands of IDs.
+    if letters.isascii() and letters.isalnum():
         ordered = sorted(sorted(labels, reverse=True), key=str.lower)
     else:
         ordered = sorted(labels, key=_alphabetical)
@@ -82,7 +86,10 @@ def is_number(label: str) -> bool:
 
 
 def as_logical(factor: Factor, words: tuple[str, ...] = ("false", "true")) -> Numbers | None:
-    """None unless every value is one of `words`, which alternate between false and true."""
+    """The factor as TRUE/FALSE, or None unless every value is one of `words`.
+
+    The words alternate between those for false and those for true.
+    """
     meanings = {word: float(place % 2) for place, word in enumerate(words)}
     if not any(folded(label) in meanings for label in factor.labels[:20]):
         return None
@@ -92,13 +99,13 @@ def as_logical(factor: Factor, words: tuple[str, ...] = ("false", "true")) -> Nu
     return Numbers(np.array([*by_level, np.nan])[factor.codes], "logical")
 
 
-def strangers(factor: Factor) -> list[str]:
+def non_numbers(factor: Factor) -> list[str]:
     """The values that are neither numbers nor marks of a missing number."""
     return [text for text in used_labels(factor) if not (is_number(text) or _is_missing(text))]
 
 
 def as_numbers(factor: Factor, name: str) -> Floats:
-    if wrong := strangers(factor):
+    if wrong := non_numbers(factor):
         raise RisksetError(
             f"{name} must hold numbers, but holds the text {quoted(wrong)}. Correct those values "
             'or make them missing. Give pd.read_csv decimal="," or thousands="," for commas, '
@@ -109,7 +116,7 @@ def as_numbers(factor: Factor, name: str) -> Floats:
 
 
 def tidy(factor: Factor, name: str) -> Factor:
-    """With `cleaned` labels. Levels that are probably one level typed in two ways are refused."""
+    """The factor with `cleaned` labels. Levels that seem to be one typed two ways are refused."""
     if factor.kind == "declared":
         return factor
     factor = relabel(factor, [cleaned(label) or None for label in factor.labels], factor.kind)
@@ -130,7 +137,7 @@ def tidy(factor: Factor, name: str) -> Factor:
 
 def as_covariate(factor: Factor, name: str) -> Column:
     """Text that is a term by itself: numbers, categories, or a refusal if it may be either."""
-    labels, others = used_labels(factor), strangers(factor)
+    labels, others = used_labels(factor), non_numbers(factor)
     if not others:
         values = as_numbers(factor, name)
         distinct = np.unique(values[~np.isnan(values)])
@@ -162,6 +169,7 @@ def _mostly_numbers(factor: Factor, others: list[str]) -> bool:
 
 
 def require_not_id(factor: Factor, name: str, most: float = np.inf) -> None:
+    """Refuses a factor with more levels than half its rows, or than `most`."""
     labels = used_labels(factor)
     if len(labels) >= _FEWEST_IDS and len(labels) > min(
         np.count_nonzero(factor.codes >= 0) / 2, most

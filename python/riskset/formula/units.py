@@ -14,7 +14,7 @@ from riskset.formula.options import RowOptions, by_row
 from riskset.formula.scope import Scope
 from riskset.formula.syntax import Node
 from riskset.formula.tables import LARGEST_EXACT
-from riskset.formula.terms import Model
+from riskset.formula.terms import RightSide
 from riskset.formula.values import Column, Factor, as_factor, take, used_labels
 from riskset.support.arrays import Codes, Flags, Indices, Outcomes
 from riskset.support.phrases import counted, quoted
@@ -33,7 +33,7 @@ class Unit:
 
 
 def _unit(column: Column, node: Node) -> Unit:
-    """Numbers get codes alone, as nothing needs the names of perhaps millions of clusters."""
+    """Numeric IDs get codes but no labels, since there may be millions and none is shown."""
     if isinstance(column, Factor):
         return Unit(column, node.text, text.tidy(column, node.text))
     codes, distinct = pd.factorize(column.values, sort=True)
@@ -45,10 +45,14 @@ def _unit(column: Column, node: Node) -> Unit:
     return Unit(column, node.text, Factor(codes.astype(np.int32), ()))
 
 
-def read_units(scope: Scope, model: Model, options: RowOptions) -> dict[str, Unit]:
-    """By the keys "cluster" and "id". New rows need not hold the columns that the fit used."""
+def read_units(scope: Scope, right_side: RightSide, options: RowOptions) -> dict[str, Unit]:
+    """The clusters and the subjects, under the keys "cluster" and "id", where there are any.
+
+    New rows are grouped by the columns that the fit used if they have them, and otherwise not at
+    all.
+    """
     units = {}
-    for node in (model.variables[number] for number in model.specials["cluster"]):
+    for node in (right_side.variables[number] for number in right_side.specials["cluster"]):
         if options.cluster is not None:
             raise RisksetError(
                 f"The formula has {node.text}, and cluster= is given too. Keep one of them."
@@ -68,7 +72,11 @@ def read_units(scope: Scope, model: Model, options: RowOptions) -> dict[str, Uni
 
 
 def with_subjects_as_clusters(sample: Outcomes) -> Outcomes:
-    """As in R, for weights from sampling, several states, or a subject with several events."""
+    """Makes each subject a cluster where the model-based variance would be wrong.
+
+    As in R, that is with sampling weights, several kinds of event, or a subject with several
+    events.
+    """
     if sample.subject is None or sample.cluster is not None:
         return sample
     has_repeats = np.bincount(sample.subject[sample.event]).max(initial=0) > 1
@@ -86,18 +94,21 @@ def _in_table(columns: Columns, places: Indices) -> Flags:
 def check_histories(
     columns: Columns, unit: Unit, sample: Outcomes, order: Indices, strata: Codes | None
 ) -> None:
-    """Row k of `sample` is row `order[k]` of the table, and is in the stratum `strata[k]`."""
+    """Refuses a subject whose rows overlap or change their count, or with causes leave a gap.
+
+    Row k of `sample` is row `order[k]` of the table, and is in the stratum `strata[k]`.
+    """
     subject, time, start = sample.subject, sample.time, sample.start
     assert subject is not None
     if subject.max() + 1 == len(sample):
         return
     # A subject may be at risk in several strata at once, as for each kind of event in a marginal
     # model, but cannot be in two states at once.
-    tracks = subject if strata is None or sample.cause is not None else strata
-    rows = np.lexsort((time, tracks, subject))
+    timelines = subject if strata is None or sample.cause is not None else strata
+    rows = np.lexsort((time, timelines, subject))
     before, after = rows[:-1], rows[1:]
     is_same = subject[before] == subject[after]
-    follows = is_same & (tracks[before] == tracks[after])
+    follows = is_same & (timelines[before] == timelines[after])
 
     def refuse(wrong: Flags, problem: str, remedy: str) -> NoReturn:
         first, second = before[wrong], after[wrong]
@@ -136,7 +147,10 @@ def check_histories(
 
 
 def require_separate_rows(columns: Columns, sample: Outcomes, order: Indices) -> None:
-    """Without `id`, a row that continues a history would count as a new subject with no event."""
+    """With competing risks and no `id`, refuses a row that starts where another stops.
+
+    It may continue that row's history, and would be counted as a new subject who has had no event.
+    """
     if sample.cause is None or sample.start is None:
         return
     if (continues := np.isin(sample.start, sample.time)).any():
@@ -148,14 +162,21 @@ def require_separate_rows(columns: Columns, sample: Outcomes, order: Indices) ->
         )
 
 
-def unit_notes(sample: Outcomes) -> list[str]:
+def unit_notes(sample: Outcomes, options: RowOptions) -> list[str]:
     """What the summary says of the weights, the subjects and the clusters."""
     notes = []
     if sample.weights is not None:
         total = sample.weights.sum()
         shown = f"{total:,.0f}" if total >= 1e4 else f"{total:,.5g}"
         kind = "sampling weights" if sample.counts is None else "counts of identical subjects"
-        notes.append(f"The weights are {kind}, with a total weight of {shown}.")
+        note = f"The weights are {kind}, with a total weight of {shown}."
+        if options.weight_type == "counts" and sample.counts is None:
+            note = (
+                f"The weights were given as counts, with a total weight of {shown}. With clusters "
+                "they are treated as sampling weights, so tests and intervals can differ from "
+                "those of the rows written out. To count each subject, repeat its row."
+            )
+        notes.append(note)
     clusters = None if sample.cluster is sample.subject else sample.cluster
     counts = [
         counted(int(codes.max()) + 1, noun)

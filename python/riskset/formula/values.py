@@ -14,14 +14,15 @@ class Numbers(NamedTuple):
     values: NDArray[Any]
     """Integers stay integers until they are computed with, so that long IDs stay distinct."""
     kind: str = "number"
-    """Or logical, or duration or date, which count days."""
+    """One of "number", "logical", "duration" and "date". The last two count days."""
 
 
 class Factor(NamedTuple):
     codes: Codes
     labels: tuple[str, ...]
     kind: str = "category"
-    """Or ordered; text, which nobody has called a factor; or declared, whose labels are trusted."""
+    """A categorical column is "category" or "ordered", and one of strings is "text". Levels that
+    the formula made are "declared", and need no check for typing errors."""
 
 
 class Basis(NamedTuple):
@@ -59,7 +60,7 @@ def missing_in(value: Column | Basis) -> Flags:
     return flags
 
 
-def take(column: Column, rows: Indices) -> Column:
+def take(column: Column, rows: Indices | Flags) -> Column:
     if isinstance(column, Factor):
         return column._replace(codes=column.codes[rows])
     return column._replace(values=column.values[rows])
@@ -95,6 +96,7 @@ def used_labels(factor: Factor, rows: Flags | None = None) -> tuple[str, ...]:
 
 
 def as_factor(column: Column) -> Factor:
+    """A column's distinct values as levels, in ascending order."""
     if isinstance(column, Factor):
         return column
     if column.kind != "logical" and (
