@@ -1,7 +1,7 @@
 """The likelihoods and their gradients on plain arrays, for models of your own."""
 
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike, NDArray
 from riskset._core import cox, design, smoothing
 from riskset.errors import RisksetError
 from riskset.support.arrays import Flags, Floats
+from riskset.support.public import public
 
 __all__ = ["cox_loglik", "eh_loglik"]
 
 
+@public
 def eh_loglik(
     time: ArrayLike,
     event: ArrayLike,
@@ -25,10 +27,35 @@ def eh_loglik(
 ) -> tuple[float, Floats, Floats]:
     """The smoothed log likelihood per row of the hazard λ0(t·e^h1)·e^h2, with d/dh1 and d/dh2.
 
-    Rows come in any order. `bandwidth` is on the scale of log time, and `weights` are case
-    weights. The sums take linear time and are good to 1e-9; `exact=True` does them directly
-    in O(n²).
+    Parameters
+    ----------
+    time : array-like of shape (n,)
+        Each row's time of event or censoring, in any order.
+    event : array-like of shape (n,)
+        1 for an event and 0 for censoring.
+    h1, h2 : array-like of shape (n,)
+        Each row's effects on the time scale and on the hazard.
+    bandwidth : float
+        The width of the smoothing kernel, on the scale of log time.
+    exact : bool, default False
+        Whether to do the sums directly, in O(n²). Otherwise they take linear time and are good
+        to 1e-9.
+    weights : array-like of shape (n,), optional
+        Case weights. By default each row has 1.
 
+    Returns
+    -------
+    value : float
+        The log likelihood, as a mean over the rows.
+    by_h1, by_h2 : ndarray of shape (n,)
+        Its gradients in `h1` and in `h2`.
+
+    References
+    ----------
+    Zhong, Mueller and Wang (2021). Deep extended hazard models for survival analysis. NeurIPS 34.
+
+    Examples
+    --------
     >>> value, by_h1, by_h2 = eh_loglik([1, 2, 4], [1, 1, 0], [0, 0, 0], [0, 0, 0], 0.5)
     >>> round(value, 4), by_h2.round(4)
     (-0.5946, array([ 0.2459,  0.0956, -0.3415]))
@@ -52,18 +79,38 @@ def eh_loglik(
         ) from None
 
 
+@public
 def cox_loglik(
     time: ArrayLike,
     event: ArrayLike,
     eta: ArrayLike,
-    ties: str = "efron",
+    ties: Literal["efron", "breslow"] = "efron",
     *,
     weights: ArrayLike | None = None,
 ) -> tuple[float, Floats]:
     """The Cox log partial likelihood, not divided by n, and its gradient in `eta`.
 
-    Rows come in any order. `ties` is "efron" or "breslow", and `weights` are case weights.
+    Parameters
+    ----------
+    time : array-like of shape (n,)
+        Each row's time of event or censoring, in any order.
+    event : array-like of shape (n,)
+        1 for an event and 0 for censoring.
+    eta : array-like of shape (n,)
+        Each row's log relative hazard.
+    {ties}
+    weights : array-like of shape (n,), optional
+        Case weights. By default each row has 1.
 
+    Returns
+    -------
+    value : float
+        The log partial likelihood, as a sum over the events.
+    gradient : ndarray of shape (n,)
+        Its gradient in `eta`, which is the rows' weighted martingale residuals.
+
+    Examples
+    --------
     >>> value, gradient = cox_loglik([2, 1], [1, 1], [0, 0])
     >>> round(value, 4), gradient
     (-0.6931, array([-0.5,  0.5]))

@@ -17,6 +17,7 @@ from riskset.formula import as_frame
 from riskset.inference.tables import fill_rows
 from riskset.models.cox import coxph
 from riskset.support.arrays import Floats
+from riskset.support.public import public
 
 require("sklearn", "riskset.sklearn", "sklearn")
 
@@ -71,7 +72,15 @@ def _weights(sample_weight: Any) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class StepFunction:
-    """A survival curve with the values `y` from each of the times `x` on, as in scikit-survival."""
+    """A survival curve that is called with times, as in scikit-survival.
+
+    Attributes
+    ----------
+    x : ndarray
+        The ascending times at which it steps.
+    y : ndarray
+        Its value from each of those times on.
+    """
 
     x: Floats
     y: Floats
@@ -140,11 +149,33 @@ class SurvivalEstimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The parameters by name: every attribute that is neither private nor fitted."""
+        """The parameters by name: every attribute that is neither private nor fitted.
+
+        Parameters
+        ----------
+        deep : bool, default True
+            Ignored, as no parameter is an estimator.
+
+        Returns
+        -------
+        dict
+            The value of each parameter.
+        """
         return {name: value for name, value in vars(self).items() if name == name.strip("_")}
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters, which may include any argument of the fitter."""
+        """Set parameters, which may include any argument of the fitter.
+
+        Parameters
+        ----------
+        **params
+            The new values, by name.
+
+        Returns
+        -------
+        SurvivalEstimator
+            This estimator.
+        """
         fitter = params.get("fitter", self.fitter)
         if added := params.keys() - self.get_params().keys():
             try:
@@ -167,6 +198,7 @@ class SurvivalEstimator(BaseEstimator):  # type: ignore[misc]
         outcomes = _outcome_columns(y, len(table)).rename(columns=self._outcome_names)
         return table.assign(**{str(name): column.array for name, column in outcomes.items()})
 
+    @public
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the model.
 
@@ -215,23 +247,51 @@ class SurvivalEstimator(BaseEstimator):  # type: ignore[misc]
 
     @property
     def coef_(self) -> Floats:
+        """The coefficients, in the order of `fit_.coef`."""
         check_is_fitted(self, "fit_")
         try:
             return np.array(self.fit_.coef)
         except RisksetError as error:  # scikit-learn asks with hasattr
             raise AttributeError(str(error)) from None
 
+    @public
     def predict(self, X: Any) -> Floats:
-        """A risk score for each row of `X`: higher for those expected to fail sooner."""
+        """A risk score for each row of `X`: higher for those expected to fail sooner.
+
+        Parameters
+        ----------
+        X : table, array or sparse matrix of shape (n, p)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            NaN where a feature is missing.
+        """
         check_is_fitted(self, "fit_")
         new = self.fit_.design.covariates(self._table(X))
         return fill_rows(self.fit_._risk_score(new.covariates), new.complete)
 
+    @public
     def predict_survival(self, X: Any, times: Any) -> pd.DataFrame:
-        """A row for each row of `X`, and a column for each time."""
+        """Survival probabilities. Past the end of follow-up, a curve keeps its average hazard.
+
+        Parameters
+        ----------
+        X : table, array or sparse matrix of shape (n, p)
+            The features.
+        times : float or array-like
+            When to read the curves.
+
+        Returns
+        -------
+        DataFrame
+            A row for each row of `X`, and a column for each time.
+        """
         check_is_fitted(self, "fit_")
         return self.fit_.predict(self._table(X), times=times, extend=True)  # type: ignore[no-any-return]
 
+    @public
     def predict_survival_function(self, X: Any, return_array: bool = False) -> Any:
         """Survival curves at `unique_times_`, in scikit-survival's form.
 
@@ -254,8 +314,24 @@ class SurvivalEstimator(BaseEstimator):  # type: ignore[misc]
             return curves
         return np.array([StepFunction(self.unique_times_, curve) for curve in curves])
 
+    @public
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Harrell's concordance on `X` and `y`, which are as for `fit`."""
+        """Harrell's concordance of the predictions with the outcomes.
+
+        Parameters
+        ----------
+        X : table, array or sparse matrix of shape (n, p)
+            The features.
+        y : table or array of shape (n, 2), default None
+            The outcomes, as for `fit`.
+        sample_weight : array of shape (n,), default None
+            Case weights. None gives each row 1.
+
+        Returns
+        -------
+        float
+            0.5 for predictions no better than chance, and 1 for a perfect order.
+        """
         check_is_fitted(self, "fit_")
         weights = None
         if sample_weight is not None:

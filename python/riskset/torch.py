@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any
+from typing import Any, Literal
 
 from riskset import kernels
 from riskset.errors import RisksetError, require
+from riskset.support.public import public
 
 require("torch", "riskset.torch", "deep")
 
@@ -80,6 +81,7 @@ def _loss(likelihood: Callable[..., Any], **outputs: torch.Tensor) -> torch.Tens
     return _NegativeLikelihood.apply(likelihood, *vectors)  # type: ignore[no-any-return,no-untyped-call]
 
 
+@public
 def eh_loss(
     time: Any,
     event: Any,
@@ -102,7 +104,7 @@ def eh_loss(
     h1, h2 : tensor of shape (n,) or (n, 1)
         The effects on the time scale and on the hazard. Pass one tensor twice for an AFT model.
     bandwidth : float
-        Of the kernel, on the scale of log time.
+        The width of the smoothing kernel, on the scale of log time.
     weights : array or tensor of shape (n,) or (n, 1), default None
         Case weights. None gives each row 1.
 
@@ -128,8 +130,14 @@ def eh_loss(
     return _loss(likelihood, h1=h1, h2=h2)
 
 
+@public
 def cox_loss(
-    time: Any, event: Any, eta: torch.Tensor, ties: str = "efron", *, weights: Any = None
+    time: Any,
+    event: Any,
+    eta: torch.Tensor,
+    ties: Literal["efron", "breslow"] = "efron",
+    *,
+    weights: Any = None,
 ) -> torch.Tensor:
     """Minus the Cox log partial likelihood: a sum over the events.
 
@@ -141,8 +149,7 @@ def cox_loss(
         1 for an event and 0 for censoring.
     eta : tensor of shape (n,) or (n, 1)
         Each row's log relative hazard.
-    ties : {"efron", "breslow"}, default "efron"
-        The approximation for events at the same time.
+    {ties}
     weights : array or tensor of shape (n,) or (n, 1), default None
         Case weights. None gives each row 1.
 

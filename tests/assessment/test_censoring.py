@@ -1,5 +1,7 @@
 """Scores where censoring depends on the covariates, against the uncensored outcomes."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -115,3 +117,18 @@ def test_refused_censoring(censoring, message):
     data = cohort(50).assign(gap=lambda rows: rows["x"].where(rows.index != 3))
     with pytest.raises(rs.RisksetError, match=message):
         rs.evaluate(rs.coxph(BOTH, data), data, censoring=censoring)
+
+
+def test_weights_remove_most_of_the_bias_where_dependence_is_hard_to_detect():
+    times, errors = [1, 2, 3], []
+    for seed in range(200):
+        data = cohort(300, seed)
+        end = np.random.default_rng([seed, 1]).exponential(5 * np.exp(0.3 * (2 - data["year"])))
+        data = data.assign(time=np.minimum(data["failure"], end), event=data["failure"] <= end)
+        curves = np.exp(-np.outer(data["rate"], times))
+        truth = np.square(curves - (data[["failure"]].to_numpy() > times)).mean(0) @ [1, 2, 1] / 4
+        with warnings.catch_warnings(action="ignore", category=rs.RisksetWarning):
+            results = (rs.evaluate(curves, data, times, censoring=how) for how in (None, "km"))
+            errors.append([r.score("integrated_brier").estimate - truth for r in results])
+    default, marginal = np.abs(np.nanmean(errors, axis=0))
+    assert default < marginal / 2

@@ -52,7 +52,7 @@ def test_equivalent_formulas_get_no_test():
 def test_a_mean_of_equal_clusters_gets_students_limits():
     values = 0.5 + np.array([-0.2, -0.1, 0, 0.1, 0.2])
     score = Score(0.5, np.repeat(values - 0.5, 40) / 200, np.full(200, 1 / 200))
-    limits = score.limits(Units(np.arange(200, dtype=np.int32) // 40))
+    limits = Units(np.arange(200, dtype=np.int32) // 40).limits(score)
     assert_same(limits, stats.ttest_1samp(values, 0).confidence_interval())
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from riskset.metrics.concordance import antolini, concordance, harrell, uno
+from riskset.metrics.score import Units
 from tests.metrics.samples import sorted_sample
 
 R = json.loads(Path(__file__).with_name("concordance.json").read_text())
@@ -25,7 +26,7 @@ def test_matches_r(case):
     else:
         score = harrell(sample, risk)
     assert score.estimate == pytest.approx(case["estimate"], abs=1e-10)
-    assert score.se(sample.cluster) == pytest.approx(case["se"], abs=1e-10)
+    assert Units(sample.cluster).se(score) == pytest.approx(case["se"], abs=1e-10)
 
 
 def test_by_hand():

@@ -5,8 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from riskset.metrics.censoring import Censoring
 from riskset.metrics.concordance import antolini, harrell, uno
 from riskset.metrics.horizon import Horizons
+from riskset.metrics.score import Units
 from tests.metrics.samples import sorted_sample
 
 PEERS = json.loads(Path(__file__).with_name("scores.json").read_text())
@@ -56,7 +58,7 @@ def test_observed_risk_is_kaplan_meier_with_greenwoods_error():
     risk = Horizons(sorted_sample([1, 2, 2, 3, 4], [1, 1, 0, 1, 0])).risk(3)
     survival = 4 / 5 * 3 / 4 * 1 / 2
     assert risk.estimate == pytest.approx(1 - survival)
-    assert risk.se(None) == pytest.approx(survival * np.sqrt(1 / 20 + 1 / 12 + 1 / 2))
+    assert Units().se(risk) == pytest.approx(survival * np.sqrt(1 / 20 + 1 / 12 + 1 / 2))
 
 
 @pytest.mark.parametrize("name", ["brier", "auc", "slope", "integrated_brier"])
@@ -68,7 +70,8 @@ def test_influence_is_the_derivative_in_each_weight(name, groups):
     arguments = (times, curves(times)) if name == "integrated_brier" else (1.0, curves([1.0])[:, 0])
 
     def score(weights):
-        return getattr(Horizons(replace(tied, weights=weights), groups), name)(*arguments)
+        sample = replace(tied, weights=weights)
+        return getattr(Horizons(sample, Censoring(sample, groups)), name)(*arguments)
 
     rows = np.arange(0, len(SAMPLE), 5)
     nudges = 1e-5 * np.eye(len(SAMPLE))[rows] * weights
@@ -82,5 +85,5 @@ def test_slope_recovers_a_known_exaggeration():
     failure, censoring = rng.exponential(np.exp(-lp)), rng.uniform(0, 3, len(lp))
     sample = sorted_sample(np.minimum(failure, censoring), failure < censoring)
     slope = Horizons(sample).slope(1.0, np.exp(-np.exp(1.25 * lp[sample.positions] - 2)))
-    assert slope.estimate == pytest.approx(0.8, abs=3 * slope.se(None))
-    assert slope.se(None) < 0.02
+    assert slope.estimate == pytest.approx(0.8, abs=3 * Units().se(slope))
+    assert Units().se(slope) < 0.02

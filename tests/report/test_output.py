@@ -110,3 +110,14 @@ def test_numbers_at_risk_stand_under_their_ticks():
 )
 def test_plots_render_with_their_labels(name, plot, expected):
     assert expected in drawn_text(plot(REGRESSIONS[name](FORMULA, odd_data())))
+
+
+def test_printed_results_list_only_their_documented_members():
+    lung, exports = rs.datasets.load("lung"), {"to_html", "to_latex", "to_markdown"}
+    fit = rs.coxph("Surv(time, status) ~ age", lung)
+    scores = rs.evaluate(fit, lung)
+    assert set(dir(fit.summary())) == exports | {"table", "level"}
+    assert set(dir(scores)) == exports | {
+        *("table", "by_time", "score", "calibration", "n_dropped", "plot", "plot_calibration")
+    }
+    assert dir(scores.score("harrell")) == ["estimate"]

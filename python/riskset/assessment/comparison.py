@@ -10,10 +10,10 @@ from riskset.assessment.held_out import HeldOut, Validated
 from riskset.metrics.predictions import SCORES
 from riskset.report.numbers import decimal_cells, format_p
 from riskset.report.page import Block, Page, Table
+from riskset.support.tolerances import ROUNDING
 
 # Where a difference's error is this small beside a score's, the models differ by rounding alone.
 _SAME_MODEL = 1e-5
-_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,26 +28,47 @@ class Comparison(Page):
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row for each model: each score over the folds, and its standard error."""
+        """A row for each model: each score over the folds, and its standard error.
+
+        Returns
+        -------
+        DataFrame
+            `harrell`, `uno`, `antolini` and `integrated_brier`, each beside its `_se`.
+        """
         return self._table.copy()
 
     @property
     def differences(self) -> pd.DataFrame:
         """Each later model less the first, by score, paired on the same rows.
 
-        It has `estimate`, `se`, 95% `lower` and `upper` limits, and `p`. The last three are NaN
-        where the two models score every row alike.
+        Returns
+        -------
+        DataFrame
+            `estimate`, `se`, 95% `lower` and `upper` limits, and `p`. The last three are NaN where
+            the two models score every row alike.
         """
         return self._differences.copy()
 
     @property
     def predictions(self) -> dict[Any, pd.DataFrame]:
-        """By model: each row's out-of-fold survival at each time, as a mean over the repeats."""
+        """Each row's survival from the fits that did not see it, as a mean over the repeats.
+
+        Returns
+        -------
+        dict of DataFrame
+            By model: a row for each row of the data, and a column for each time.
+        """
         return {name: table.copy() for name, table in self._predictions.items()}
 
     @property
     def folds(self) -> pd.DataFrame:
-        """Each row's fold, a column for each repeat. A counted row recurs if its copies part."""
+        """Each row's fold.
+
+        Returns
+        -------
+        DataFrame
+            A column for each repeat. A row with a count recurs if its copies are in several folds.
+        """
         return self._folds.copy()
 
     def _blocks(self) -> list[Block]:
@@ -81,7 +102,7 @@ def tables(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each model's scores, and each later model's less the first's."""
     table = {
-        model: [x for s in own.values() for x in (s.score.estimate, held_out.margin(s).se)]
+        model: [x for s in own.values() for x in (s.score.estimate, held_out.uncertainty(s).se)]
         for model, own in scores.items()
     }
     first, *others = scores
@@ -89,11 +110,11 @@ def tables(
     for model in others:
         for (name, own), se in zip(scores[model].items(), table[first][1::2], strict=True):
             gap = own.less(scores[first][name])
-            estimate, margin, test = gap.score.estimate, held_out.margin(gap), [np.nan] * 3
-            if margin.se > max(_SAME_MODEL * se, _ROUNDING):
-                below, above = margin.reach()
-                test = [estimate - below, estimate + above, margin.p(estimate)]
-            differences.append([estimate, margin.se, *test])
+            estimate, error, test = gap.score.estimate, held_out.uncertainty(gap), [np.nan] * 3
+            if error.se > max(_SAME_MODEL * se, ROUNDING):
+                below, above = error.margins()
+                test = [estimate - below, estimate + above, error.p(estimate)]
+            differences.append([estimate, error.se, *test])
     columns = [name + suffix for name in SCORES for suffix in ("", "_se")]
     index = pd.MultiIndex.from_product([others, list(SCORES)], names=["model", "score"])
     return (

@@ -22,7 +22,8 @@ from riskset.inference.resampling import Resampling
 from riskset.metrics.censoring import Censoring, covariates_of
 from riskset.metrics.predictions import outcomes_of
 from riskset.support.arguments import check_count
-from riskset.support.arrays import Codes, Indices, Outcomes, renumbered
+from riskset.support.arrays import Codes, Indices, Outcomes, Sample, WeightType, renumbered
+from riskset.support.public import public
 
 
 class _Model(NamedTuple):
@@ -45,14 +46,14 @@ class _Model(NamedTuple):
         own = data.drop(columns=list(hidden - named)) if hidden - named else data
         return cls(fitter, own, model_frame(formula, own, RowOptions(**options)), options)
 
-    def sample(self, common: Indices) -> Outcomes:
-        """For those rows of the data, in their order."""
+    def sample(self, common: Indices) -> Sample:
+        """The outcomes and covariates of the `common` rows of the data, in the data's order."""
         sample = self.frame.sample
         order = sample.in_input_order(np.arange(len(sample)))
         return sample.take(order[np.searchsorted(self.frame.index, common)])
 
     def candidate(self, rows: Indices, counts: Any) -> Candidate:
-        """On those rows of the data, with new `counts` if the folds have divided the rows."""
+        """The model on those rows, with new `counts` if the folds have divided counted rows."""
         options = {
             key: value if isinstance(value, str) else np.asarray(value)[rows]
             for key, value in self.options.items()
@@ -78,17 +79,18 @@ def _joined(first: Codes, second: Codes) -> Codes:
     return renumbered(sparse.csgraph.connected_components(links, directed=False)[1][first])
 
 
-def _common_outcomes(samples: list[Outcomes], groups: Codes | None, is_weighted: bool) -> Outcomes:
-    """With the units that the folds keep whole as its clusters."""
+def _common_outcomes(samples: list[Sample], groups: Codes | None, is_weighted: bool) -> Outcomes:
+    """The outcomes that the models share. Its clusters are the units that folds must keep whole."""
     sample = outcomes_of(samples[0])
     if any((s.time != sample.time).any() or (s.event != sample.event).any() for s in samples):
         raise RisksetError("The models' outcomes differ. Give them the same Surv().")
-    # Other weights that are bound to the fitters are theirs alone, but counts describe the data.
+    # Sampling weights that are bound to a fitter concern that fit alone. Counts that all the
+    # fitters share describe the data, so they weight the scores as well.
     is_weighted |= all(
         s.counts is not None and np.array_equal(s.counts, sample.case_weights) for s in samples
     )
     clusters = [s.cluster for s in samples if s.cluster is not None] if groups is None else [groups]
-    # A subject with one row is no more than that row, whose copies may part.
+    # Where every subject has one row, `id` joins nothing, and a row's copies may go to any folds.
     subjects = [s.subject for s in samples if s.subject is not None]
     units = [*clusters, *(codes for codes in subjects if np.bincount(codes).max() > 1)]
     return replace(
@@ -101,6 +103,7 @@ def _common_outcomes(samples: list[Outcomes], groups: Codes | None, is_weighted:
 
 
 def _split(sample: Outcomes, folds: Any, labels: Codes | None, seeds: list[list[int]]) -> Folds:
+    """A random split for each of the `seeds`, or the one split that the user's `labels` give."""
     units = sample.units
     if labels is None:
         subjects = np.ones(len(sample)) if sample.counts is None else sample.counts
@@ -119,6 +122,7 @@ def _split(sample: Outcomes, folds: Any, labels: Codes | None, seeds: list[list[
     return result
 
 
+@public
 def cross_validate(
     models: Mapping[Any, tuple[Callable[..., Any], str]],
     data: Any,
@@ -129,7 +133,7 @@ def cross_validate(
     *,
     times: ArrayLike | None = None,
     weights: Any = None,
-    weight_type: str | None = None,
+    weight_type: WeightType | None = None,
     cluster: Any = None,
     id: Any = None,
     censoring: str | None = None,
@@ -144,23 +148,23 @@ def cross_validate(
         `{name: (fitter, formula)}`. Each fitter runs afresh in each fold. Give it options with
         `functools.partial`; an `id`, `cluster`, `subset` or counts given in that way also shape
         the folds.
-    data : table
+    data : DataFrame or dict
         The rows.
-    folds : int, str or array_like, default 5
+    folds : int, str or array-like, default 5
         The number of folds, which are balanced on events, or each row's fold.
-    groups : str or array_like, optional
+    groups : str or array-like, optional
         Rows with one value stay in one fold. The default is the models' clusters.
     repeats : int, default 1
         The number of random splits to average over.
     seed : int, default 0
         Fixes the splits.
-    times : array_like, optional
+    times : array-like, optional
         Where the curves are read, as for `evaluate`.
-    weights : str or array_like, optional
+    weights : str or array-like, optional
         Case weights, for the fitters and the scores.
     weight_type : {"counts", "sampling"}, optional
         What the weights mean. Whole numbers above 1 are refused without it.
-    cluster, id : str or array_like, optional
+    cluster, id : str or array-like, optional
         Each row's cluster or subject, for the fitters, the folds and the errors.
     censoring : str, optional
         "km" or a formula, as for `evaluate`. By default the weights use those of the models'
@@ -236,12 +240,11 @@ def cross_validate(
     held_out = HeldOut.of(weighting, points)
     counts = pieces.weights if len(rows) > len(common) else None
     candidates = [model.candidate(common[pieces.rows], counts) for model in read.values()]
-    by_split = [
-        (split, np.flatnonzero(np.bincount(split)), held_out.is_thin(split)) for split in splits
-    ]
-    parts = [(split == fold, is_thin) for split, numbers, is_thin in by_split for fold in numbers]
+    by_split = [(split, np.unique(split), held_out.has_few_events(split)) for split in splits]
+    parts = [(split == fold, are_few) for split, numbers, are_few in by_split for fold in numbers]
     tasks = [(candidate, *part) for candidate in candidates for part in parts]
     results = iter(list(resampling.map(held_out.score_fold, tasks, "folds")))
+    # A counted row that the folds divided gets the mean of its pieces' predictions.
     shares = sample.case_weights / whole.case_weights[rows]
     to_rows = sparse.csr_array((shares, (rows, np.arange(len(rows)))))
     scores, predictions, index = {}, {}, labelled.index[common]

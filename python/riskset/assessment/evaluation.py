@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -26,8 +26,9 @@ from riskset.report.numbers import decimal_cells
 from riskset.report.page import Block, Page, Table
 from riskset.report.plots import scores as plots
 from riskset.support.arguments import check_choice, check_count, check_result_size, check_times
-from riskset.support.arrays import Flags, Floats, Indices, Sample, WeightType
-from riskset.support.threads import one_blas_thread
+from riskset.support.arrays import Flags, Floats, Indices, Outcomes, WeightType
+from riskset.support.public import lazy, public
+from riskset.support.tolerances import CANCELLATION
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,26 +53,26 @@ class Evaluation(Page):
     _weigh: Callable[[Predictions], Weighting]
     n_dropped: int
 
-    @cached_property
+    @lazy
     def _weighting(self) -> Weighting:
         return self._weigh(self._predictions)
 
-    @cached_property
+    @lazy
     def _horizons(self) -> Horizons:
         if self._predictions.sample.start is not None:
             raise RisksetError(
                 "Start-stop rows have no curve from time 0; only concordance applies."
             )
-        return Horizons(self._predictions.sample, self._weighting.censoring.groups)
+        return Horizons(self._predictions.sample, self._weighting.censoring)
 
-    def _reaches(self, time: float) -> bool:
+    def _can_score(self, time: float) -> bool:
         """Whether `time` can be scored. If not, a warning says why."""
         if time > self._weighting.horizon:
             warn_of_horizon(self._weighting.horizon)
         return bool(time <= self._weighting.horizon)
 
-    @one_blas_thread()
-    def score(self, name: str) -> Score:
+    @public
+    def score(self, name: Literal["harrell", "uno", "antolini", "integrated_brier"]) -> Score:
         """One of the rows of `table`, without the work of the others.
 
         Parameters
@@ -84,47 +85,58 @@ class Evaluation(Page):
         Score
             Its value is `estimate`.
         """
+        return self._score(check_choice("name", name, SCORES))
+
+    def _score(self, name: str) -> Score:
         predictions = self._predictions
-        is_weighted = check_choice("name", name, SCORES) in ("uno", "integrated_brier")
-        if is_weighted and not self._reaches(predictions.times[-1]):
+        if name in ("uno", "integrated_brier") and not self._can_score(predictions.times[-1]):
             return Score.undefined(len(predictions.sample))
         return predictions.score(name, lambda: self._weighting.censoring)
 
-    @cached_property
-    @one_blas_thread()
+    @lazy
     def _table(self) -> pd.DataFrame:
         units = Units.of(self._predictions.sample)
-        rows = [[s.estimate, s.se(*units), *s.limits(units)] for s in map(self.score, SCORES)]
+        rows = [[s.estimate, units.se(s), *units.limits(s)] for s in map(self._score, SCORES)]
         return pd.DataFrame(rows, pd.Index(list(SCORES)), ["estimate", "se", "lower", "upper"])
 
     @property
     def table(self) -> pd.DataFrame:
-        """The three concordances and the integrated Brier score, with `se`, `lower` and `upper`."""
+        """The three concordances and the integrated Brier score.
+
+        Returns
+        -------
+        DataFrame
+            Rows `harrell`, `uno`, `antolini` and `integrated_brier`, with `estimate`, `se`, `lower`
+            and `upper`.
+        """
         return self._table.copy()
 
-    @cached_property
-    @one_blas_thread()
+    @lazy
     def _by_time(self) -> pd.DataFrame:
         predictions, horizons = self._predictions, self._horizons
         times, units = predictions.times, Units.of(predictions.sample)
         rows = np.full((len(times), len(_BY_TIME)), np.nan)
-        self._reaches(times[-1])
+        self._can_score(times[-1])
         columns = np.ascontiguousarray(predictions.survival.T)
         for row, time, survival in zip(rows, times, columns, strict=True):
             row[_BY_TIME.index("predicted")] = 1 - np.average(survival, weights=horizons.weights)
             if time <= self._weighting.horizon:
                 brier, auc = horizons.brier(time, survival), horizons.auc(time, survival)
                 scores = brier, auc, horizons.slope(time, survival), horizons.risk(time)
-                row[:8] = [value for s in scores for value in (s.estimate, s.se(*units))]
-                row[-4:] = *brier.limits(units), *auc.limits(units)
+                row[:8] = [value for s in scores for value in (s.estimate, units.se(s))]
+                row[-4:] = *units.limits(brier), *units.limits(auc)
         return pd.DataFrame(rows, pd.Index(times, name="time"), _BY_TIME)
 
     @property
     def by_time(self) -> pd.DataFrame:
-        """At each time: `brier`, `auc`, calibration `slope`, and `observed` and `predicted` risk.
+        """The scores at each of `times`.
 
-        The first four have a standard error (`brier_se`), and the first two have limits
-        (`brier_lower`, `brier_upper`).
+        Returns
+        -------
+        DataFrame
+            `brier`, `auc`, calibration `slope`, and `observed` and `predicted` risk. The first four
+            have a standard error (`brier_se`), and the first two limits (`brier_lower`,
+            `brier_upper`).
         """
         return self._by_time.copy()
 
@@ -145,22 +157,24 @@ class Evaluation(Page):
             risk, units = Horizons(part).risk(time), Units.of(part)
         else:
             risk, units = self._horizons.risk(time, chosen), Units.of(sample)
-        if np.isinf(risk.margin(units).df) and 0 < risk.estimate < 1:
-            survival, se = np.array([[1 - risk.estimate], [risk.se(*units)]])
+        # With many units, the limits are those of a Kaplan-Meier curve, on the log-log scale.
+        if np.isinf(units.uncertainty(risk).df) and 0 < risk.estimate < 1:
+            survival, se = np.array([[1 - risk.estimate], [units.se(risk)]])
             limits = share_limits(survival, se, 1.0, Z)
             return risk.estimate, 1 - limits.upper[0], 1 - limits.lower[0]
-        return risk.estimate, *risk.limits(units)
+        return risk.estimate, *units.limits(risk)
 
-    @one_blas_thread()
+    @public
     def calibration(self, time: Any = None, groups: int | None = None) -> pd.DataFrame:
         """Predicted and observed risk, in groups of predicted risk.
 
         Parameters
         ----------
         time : float, optional
-            By default the middle one of `times`. For a matrix, it must be one of them.
+            The time by which risk is counted; by default the middle one of `times`. For a matrix,
+            it must be one of them.
         groups : int, optional
-            By default one for every 20 events, from 2 to 10.
+            The number of groups; by default one for every 20 events, from 2 to 10.
 
         Returns
         -------
@@ -170,7 +184,7 @@ class Evaluation(Page):
         """
         sample, time, rows = self._horizons.sample, self._time(time), []
         risk = 1 - self._predictions.survival_at(np.array([time]))[:, 0]
-        self._reaches(time)
+        self._can_score(time)
         subjects = np.ones(len(sample)) if sample.counts is None else sample.counts
         groups = int(np.clip(subjects @ sample.event // 20, 2, 10)) if groups is None else groups
         members = quantile_groups(risk, check_count("groups", groups, 1, 1000), sample.counts)
@@ -179,6 +193,7 @@ class Evaluation(Page):
             rows.append([int(subjects @ chosen), predicted, *self._observed(time, chosen)])
         return pd.DataFrame(rows, columns=["n", "predicted", "observed", "lower", "upper"])
 
+    @public
     def plot_calibration(
         self, time: Any = None, groups: int | None = None, ax: Axes | None = None
     ) -> Axes:
@@ -186,30 +201,27 @@ class Evaluation(Page):
 
         Parameters
         ----------
-        time, groups : optional
-            As for `calibration`.
-        ax : Axes, optional
-            Where to draw; by default a new figure.
+        time : float, optional
+            The time by which risk is counted, as for `calibration`.
+        groups : int, optional
+            The number of groups, as for `calibration`.
+        {ax}
 
-        Returns
-        -------
-        Axes
+        {axes}
         """
         return plots.calibration(self.calibration(time, groups), self._time(time), ax)
 
-    def plot(self, what: str = "brier", ax: Axes | None = None) -> Axes:
+    @public
+    def plot(self, what: Literal["brier", "auc"] = "brier", ax: Axes | None = None) -> Axes:
         """A score against time, with its pointwise limits.
 
         Parameters
         ----------
         what : {"brier", "auc"}, default "brier"
             The score.
-        ax : Axes, optional
-            Where to draw; by default a new figure.
+        {ax}
 
-        Returns
-        -------
-        Axes
+        {axes}
         """
         return plots.by_time(self.by_time, check_choice("what", what, ("brier", "auc")), ax)
 
@@ -224,7 +236,8 @@ class Evaluation(Page):
         ]
 
 
-def scoring_times(times: ArrayLike | None, sample: Sample) -> Floats:
+def scoring_times(times: ArrayLike | None, sample: Outcomes) -> Floats:
+    """The user's times or the default ones, ascending, and within the sample's follow-up."""
     if times is None:
         times = default_times(sample.time, counts=sample.counts)
     points = np.unique(check_times(times))
@@ -238,8 +251,9 @@ def scoring_times(times: ArrayLike | None, sample: Sample) -> Floats:
 
 
 def _from_matrix(
-    matrix: Any, data: pd.DataFrame, times: Any, order: Indices, sample: Sample
+    matrix: Any, data: pd.DataFrame, times: Any, order: Indices, sample: Outcomes
 ) -> Predictions:
+    """Checks a user's matrix of survival probabilities, and puts its rows in the sample's order."""
     if times is None and not isinstance(matrix, pd.DataFrame):
         raise RisksetError("Pass a fit, or a matrix of survival probabilities with its times=.")
     points = check_times(matrix.columns if times is None else times)
@@ -264,7 +278,7 @@ def _from_matrix(
         if np.array_equal(times, points):
             return values
         columns = np.abs(points - times[:, None]).argmin(axis=1)
-        if not np.allclose(points[columns], times, rtol=1e-9, atol=0):
+        if not np.allclose(points[columns], times, rtol=CANCELLATION, atol=0):
             raise RisksetError(
                 f"The matrix has no column for time {times[0]:g}; the nearest is "
                 f"{points[columns[0]].item()!r}. Use one of its times, or add that column."
@@ -274,7 +288,7 @@ def _from_matrix(
     return Predictions(sample=sample, times=scored, survival_at=survival_at)
 
 
-@one_blas_thread()
+@public
 def evaluate(
     fit: Any,
     newdata: Any,
@@ -293,16 +307,16 @@ def evaluate(
     ----------
     fit : regression fit, or array of shape (rows, times)
         A fit, or any package's survival probabilities for the rows of `newdata`.
-    newdata : table
+    newdata : DataFrame or dict
         The rows to score, with their outcomes.
-    times : array_like, optional
+    times : array-like, optional
         Where the curves are read. For a fit, the default is 100 times from the first to the 90th
         percentile, less any that cannot be scored. For a DataFrame, it is the column labels.
-    weights : str or array_like, optional
+    weights : str or array-like, optional
         Case weights.
     weight_type : {"counts", "sampling"}, optional
         What the weights mean. Whole numbers above 1 are refused without it.
-    cluster, id : str or array_like, optional
+    cluster, id : str or array-like, optional
         Each row's cluster or subject, by which the errors are then computed. The default is the
         `cluster()` of the fit's formula.
     censoring : str, optional
@@ -346,6 +360,7 @@ def evaluate(
     named = named_covariates(censoring, response, data, order)
     weigh = partial(Weighting.of, named=named, covariates=covariates_of(sample))
     result = Evaluation(predictions, weigh, len(data) - len(sample))
+    # Default times stop where scoring must. The weights depend on the times, so this repeats.
     while isinstance(fit, Fit) and times is None and points[-1] > result._weighting.horizon:
         points = points[points <= result._weighting.horizon]
         result = replace(result, _predictions=replace(predictions, times=points))

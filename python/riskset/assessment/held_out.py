@@ -21,7 +21,7 @@ from riskset.metrics.censoring import Censoring
 from riskset.metrics.concordance import pooled, uno
 from riskset.metrics.horizon import Horizons
 from riskset.metrics.predictions import SCORES, Predictions
-from riskset.metrics.score import Margin, Score, Units
+from riskset.metrics.score import Score, Uncertainty, Units
 from riskset.models.fit import Fit
 from riskset.support.arrays import Flags, Floats, Indices, Outcomes, renumbered
 
@@ -33,12 +33,14 @@ _MOST_COMPARED = 1000
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
+    """One of the models that are compared, ready to be fitted to any of the rows."""
+
     fitter: Callable[..., Any]
     formula: str
     data: pd.DataFrame
     """The common rows, in input order."""
     options: dict[str, Any]
-    """For the fitter. An array has a value for each row."""
+    """The fitter's arguments about rows. Any array among them has a value for each row."""
 
     def fit(self, rows: Indices) -> Fit:
         options = {k: v[rows] if isinstance(v, np.ndarray) else v for k, v in self.options.items()}
@@ -49,19 +51,24 @@ class Candidate:
 
 
 class FoldResult(NamedTuple):
+    """What one fold's model gives on the `rows` that were held out from it."""
+
     rows: Indices
     survival: Floats
     concordances: dict[str, Score]
     influences: Floats
-    """(score, compared row): under this fold's model."""
+    """(score, compared row): the influence of each row on each score of this fold's model."""
 
 
 class Validated(NamedTuple):
+    """A cross-validated score, with what its variance over training sets needs."""
+
     score: Score
     deviations: Floats
-    """(fold, compared row): influences less their mean, scaled as a jackknife's."""
+    """(fold, compared row): influences less their mean over the K folds, times √((K − 1) / K)."""
 
     def less(self, other: Self) -> "Validated":
+        """The difference between two models' scores, paired by row and by fold."""
         estimate = self.score.estimate - other.score.estimate
         influence = self.score.influence - other.score.influence
         score = replace(self.score, estimate=estimate, influence=influence)
@@ -95,7 +102,7 @@ class HeldOut:
     def sample(self) -> Outcomes:
         return self.censoring.sample
 
-    def is_thin(self, split: Indices) -> bool:
+    def has_few_events(self, split: Indices) -> bool:
         """Whether some fold has too few independent units with an event to be scored alone."""
         sample, folds = self.sample, renumbered(split)
         events = np.flatnonzero(sample.event)
@@ -105,7 +112,11 @@ class HeldOut:
         return bool(np.bincount(folds[events], counts, folds.max() + 1).min() < _FEWEST_EVENTS)
 
     def score_fold(self, task: tuple[Candidate, Flags, bool]) -> FoldResult:
-        candidate, is_held_out, is_thin = task
+        """Fits the candidate without the flagged rows, and scores it on them.
+
+        A fold with few events borrows the censoring weights of the whole sample.
+        """
+        candidate, is_held_out, has_few_events = task
         sample, times, rows = self.sample, self.times, np.flatnonzero(is_held_out)
         fit = candidate.fit(np.flatnonzero(~sample.in_input_order(is_held_out)))
         is_needed = is_held_out.copy()
@@ -122,7 +133,11 @@ class HeldOut:
         scores = {"harrell": own.harrell, "antolini": own.antolini()}
         scores["uno"], survival = Score.undefined(len(rows)), np.full((len(rows), 1), np.nan)
         if sample.start is None:
-            shared = (self.censoring, rows) if is_thin or self.censoring.groups is not None else ()
+            shared = (
+                (self.censoring, rows)
+                if has_few_events or self.censoring.groups is not None
+                else ()
+            )
             scores["uno"], survival = uno(own.sample, own.risk, times[-1], *shared), own.survival
         marginal = Censoring(common.sample)
         influences = [common.score(name, lambda: marginal).influence for name in SCORES]
@@ -132,11 +147,11 @@ class HeldOut:
         sample, groups = self.sample, self.censoring.groups
         if sample.start is not None or self.times[-1] > self.censoring.horizon:
             return Score.undefined(len(sample))
-        if groups is None and not self.is_thin(split):
+        if groups is None and not self.has_few_events(split):
             # This is the mean of the folds' own scores, each with its own censoring weights.
             groups, weights = renumbered(split), sample.case_weights
             sample = replace(sample, weights=weights / np.bincount(groups, weights)[groups])
-        return Horizons(sample, groups).integrated_brier(self.times, survival)
+        return Horizons(sample, Censoring(sample, groups)).integrated_brier(self.times, survival)
 
     def combine(
         self, splits: Indices, results: list[list[FoldResult]]
@@ -148,7 +163,7 @@ class HeldOut:
             for fold in folds:
                 survival[fold.rows] = fold.survival
             mean_survival += survival
-            equally = not self.is_thin(split)
+            equally = not self.has_few_events(split)
             own = {
                 name: pooled([(fold.rows, fold.concordances[name]) for fold in folds], n, equally)
                 for name in folds[0].concordances
@@ -165,16 +180,16 @@ class HeldOut:
             for k, name in enumerate(SCORES)
         }, mean_survival
 
-    def margin(self, validated: Validated) -> Margin:
-        """With the variance over training sets added to the rows' own."""
+    def uncertainty(self, validated: Validated) -> Uncertainty:
+        """That of a score, with the variance over training sets added to the rows' own."""
         units, rows = Units.of(self.sample), self.compared
         codes = None if units.codes is None else renumbered(units.codes[rows])
         compared = Units(codes, self.strides * (1 if units.counts is None else units.counts[rows]))
-        return validated.score.margin(units, sum(map(compared.variance, validated.deviations)))
+        return units.uncertainty(validated.score, sum(map(compared.variance, validated.deviations)))
 
 
 def _mean(scores: list[Score]) -> Score:
-    """Over the splits in which the score is defined."""
+    """The mean of a score over those splits in which it is defined."""
     scores = [score for score in scores if score.total] or scores
     influence, share = np.mean([[score.influence, score.share] for score in scores], axis=0)
     return Score(float(np.mean([score.estimate for score in scores])), influence, share)

@@ -17,9 +17,12 @@ from riskset.metrics.concordance import harrell
 from riskset.metrics.quantiles import quantiles
 from riskset.models.fit import Fit
 from riskset.support.arrays import Floats, Sample, renumbered
-from riskset.support.threads import one_blas_thread
+from riskset.support.public import public
 
+# Counted rows are written out as single subjects up to about this many, and as bundles beyond it.
 _MOST_COPIES = 20_000
+# A curve that has not yet left 1 gets this cumulative hazard, so that its logarithm is finite.
+_LEAST_CUMHAZ = 1e-4
 
 
 def _performance(fit: Fit, sample: Sample, time: float) -> list[float]:
@@ -29,14 +32,15 @@ def _performance(fit: Fit, sample: Sample, time: float) -> list[float]:
         risk = predictor = np.log(curves.risk)
     else:
         risk = fit._risk_score(sample)
-        predictor = np.log(np.maximum(curves.cumhaz(np.array([[time]]), extend=True)[:, 0], 1e-4))
+        cumhaz = curves.cumhaz(np.array([[time]]), extend=True)[:, 0]
+        predictor = np.log(np.maximum(cumhaz, _LEAST_CUMHAZ))
     x = (predictor - predictor[0])[:, None]
     slope = cox.maximise(risk_sets(sample), cox.Ties.efron, x, None, sample.weights)
     return [harrell(sample, risk).estimate, np.nan if slope.status[0] else slope.coef[0]]
 
 
 def _by_subject(sample: Sample) -> Sample:
-    """With counted rows written out, so that each copy is drawn on its own."""
+    """The sample with its counted rows written out, so that each copy is drawn on its own."""
     if sample.counts is None or sample.units is not None:
         return sample
     rows, counts = copies_of(sample.counts, _MOST_COPIES)
@@ -47,6 +51,7 @@ def _by_subject(sample: Sample) -> Sample:
 def _optimism(
     fit: Fit, sample: Sample, multipliers: Multipliers, time: float, numbers: range
 ) -> tuple[Floats]:
+    """For each of those resamples: its refit's performance on it, less that on the whole sample."""
     frame, rows = fit._rows("validate"), []
     # A subject drawn twice is still one subject, whom a refit's own folds must not divide.
     units = renumbered(np.arange(len(sample))) if multipliers.units is None else multipliers.units
@@ -61,7 +66,7 @@ def _optimism(
     return (np.array(rows),)
 
 
-@one_blas_thread()
+@public
 def validate(
     fit: Fit,
     *,
@@ -81,12 +86,7 @@ def validate(
         One that still has its training rows. Its clusters or subjects are resampled whole.
     n_resamples : int, default 200
         The number of bootstrap resamples.
-    seed : int, default 0
-        Fixes the resamples.
-    n_jobs : int, optional
-        The number of threads. None follows `joblib.parallel_config`, or else uses all cores.
-    progress : bool, optional
-        Whether to show a bar. By default, long work shows one in a terminal or notebook.
+    {running}
 
     Returns
     -------

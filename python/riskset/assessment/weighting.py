@@ -7,10 +7,15 @@ import pandas as pd
 
 from riskset.errors import RisksetError, warn
 from riskset.formula import RowOptions, model_frame
-from riskset.metrics.censoring import Censoring, covariates_of, linked_columns
+from riskset.metrics.censoring import Censoring, ScoreTests, covariates_of, significant
+from riskset.metrics.horizon import NEARLY_ZERO, log_cumhaz
 from riskset.metrics.predictions import Predictions
-from riskset.support.arrays import Floats, Indices
+from riskset.support.arrays import Floats, Indices, Outcomes
 from riskset.support.phrases import listed
+
+# Weaker evidence than this (p > 0.05) goes with too little bias to spoil the limits. With a bound
+# of p < 0.01, the Brier score's covered 0.90 in the calibration battery's dependent designs.
+_SUGGESTIVE_Z = 1.96
 
 
 def named_covariates(
@@ -41,7 +46,20 @@ def warn_of_horizon(horizon: float) -> None:
     )
 
 
+def _given_predictions(sample: Outcomes, survival: Floats, z: Floats, until: float) -> Censoring:
+    """Given those columns of `survival` whose statistics `z` link them to censoring.
+
+    Evidence that is only suggestive changes the weights, but never withholds a score up to `until`.
+    """
+    if len(linked := significant(z)):
+        return Censoring.given(sample, survival[:, linked])
+    censoring = Censoring.given(sample, survival[:, z > _SUGGESTIVE_Z])
+    return censoring if censoring.horizon >= until else Censoring(sample)
+
+
 class Weighting(NamedTuple):
+    """The censoring curves whose inverses weight the scores, and how far in time they serve."""
+
     censoring: Censoring
     horizon: float
     """The last time that can be scored."""
@@ -59,17 +77,18 @@ class Weighting(NamedTuple):
         if named is not None:
             censoring = Censoring.given(sample, named)
             return cls(censoring, censoring.horizon)
-        survival = predictions.survival_at(
-            np.unique(times[np.arange(1, 5) * (len(times) - 1) // 4])
-        )
-        censoring = Censoring.detected(sample, survival)
-        linked = covariates[:, linked_columns(sample, ~sample.event, covariates)]
+        quartiles = np.unique(times[np.arange(1, 5) * (len(times) - 1) // 4])
+        survival, tests = predictions.survival_at(quartiles), ScoreTests(sample, ~sample.event)
+        censoring = _given_predictions(sample, survival, tests.z(survival), times[-1])
+        linked = covariates[:, tests.linked(covariates)]
         by_covariates = Censoring.given(sample, linked)
-        log_cumhaz = np.log(-np.log(survival[:, -1:].clip(1e-9, 1 - 1e-9)))
-        if len(linked_columns(sample, sample.event, linked, adjusted_for=log_cumhaz)):
+        last = survival[:, -1:]
+        if linked.size and ScoreTests(sample, sample.event, log_cumhaz(last)).linked(linked).size:
             censoring = by_covariates
-        # Curves that have dropped to 0 are a kind of their own, however few they are.
-        ended = Censoring.detected(sample, (survival[:, -1:] < 1e-9).astype(float))
+        # Curves that drop to 0 when follow-up ends would score falsely well, so the subjects who
+        # have such curves are tested as a group of their own, however few they are.
+        has_ended = (last < NEARLY_ZERO).astype(float)
+        ended = Censoring.given(sample, has_ended[:, tests.linked(has_ended)])
         return cls(censoring, min(censoring.horizon, by_covariates.horizon, ended.horizon))
 
     def notes(self) -> list[str]:

@@ -5,10 +5,12 @@ CREDITS.md, beside the data, names the study behind each.
 """
 
 from importlib.resources import files
+from typing import Literal
 
 import pandas as pd
 
 from riskset.errors import RisksetError
+from riskset.support.public import public
 
 __all__ = ["load", "names"]
 
@@ -23,9 +25,17 @@ _FACTORS: dict[str, dict[str, list[str]]] = {
 }
 
 
+@public
 def names() -> tuple[str, ...]:
     """The names that `load` takes.
 
+    Returns
+    -------
+    tuple of str
+        In alphabetical order.
+
+    Examples
+    --------
     >>> import riskset as rs
     >>> rs.datasets.names()
     ('colon', 'gbsg', 'heart', 'lung', 'pbc', 'rotterdam', 'veteran')
@@ -33,9 +43,24 @@ def names() -> tuple[str, ...]:
     return tuple(_FACTORS)
 
 
-def load(name: str) -> pd.DataFrame:
-    """A fresh copy of a bundled data set. R's factors are categorical columns.
+@public
+def load(
+    name: Literal["colon", "gbsg", "heart", "lung", "pbc", "rotterdam", "veteran"],
+) -> pd.DataFrame:
+    """A fresh copy of a bundled data set.
 
+    Parameters
+    ----------
+    name : {"colon", "gbsg", "heart", "lung", "pbc", "rotterdam", "veteran"}
+        Its name in R's survival package.
+
+    Returns
+    -------
+    DataFrame
+        R's rows and columns, with its factors as categorical columns.
+
+    Examples
+    --------
     >>> import riskset as rs
     >>> colon = rs.datasets.load("colon")
     >>> colon.shape, list(colon["rx"].cat.categories)

@@ -15,10 +15,13 @@ from riskset._core import cox, metrics
 from riskset.metrics.quantiles import quantile_groups
 from riskset.metrics.score import Units
 from riskset.support.arrays import Codes, Flags, Floats, Indices, Outcomes, Sample, renumbered
+from riskset.support.tolerances import TINY
 
 # A covariate counts as linked to censoring at this level, after Bonferroni's correction.
 _LEVEL = 0.01
+# The Cox model for censoring takes only this many, the most strongly linked, so that it is stable.
 _MOST_COVARIATES = 10
+# More groups would remove hardly any more bias, and Uno's concordance takes a pass for each.
 _MOST_GROUPS = 20
 # Once nobody comparable is followed for this share of the subjects, nothing is scored. It bounds
 # the bias of a Brier score, and lets scoring go on past a group that has all but died out.
@@ -27,9 +30,11 @@ _MOST_UNREPRESENTED = 0.02
 
 @dataclass(frozen=True, eq=False)
 class Censoring:
+    """The Kaplan-Meier curves of censoring in a sample."""
+
     sample: Outcomes
     groups: Codes | None = None
-    """Numbered from 0."""
+    """Each row's group, numbered from 0. None gives one curve for all rows."""
 
     @classmethod
     def given(cls, sample: Outcomes, x: Floats) -> Self:
@@ -48,9 +53,10 @@ class Censoring:
     @classmethod
     def detected(cls, sample: Outcomes, x: Floats) -> Self:
         """Given those columns of `x` on which the data show that censoring depends."""
-        return cls.given(sample, x[:, linked_columns(sample, ~sample.event, x)])
+        return cls.given(sample, x[:, ScoreTests(sample, ~sample.event).linked(x)])
 
     def __getstate__(self) -> dict[str, Any]:
+        """Leaves out the cached C++ curves, which cannot be pickled."""
         return {"sample": self.sample, "groups": self.groups}
 
     @cached_property
@@ -64,6 +70,7 @@ class Censoring:
 
     @cached_property
     def before_each_row(self) -> Floats:
+        """G(t−) at each row's own time t, from the curve of its group."""
         staying = np.empty(len(self.sample))
         for rows, curve in self.curves:
             staying[rows] = curve.before_each_row()
@@ -89,27 +96,45 @@ def _cox_predictor(sample: Outcomes, outcome: Flags, x: Floats) -> Floats:
     return x @ cox.maximise(sets, cox.Ties.breslow, x, None, sample.weights).coef
 
 
-def linked_columns(
-    sample: Outcomes, outcome: Flags, x: Floats, adjusted_for: Floats | None = None
-) -> Indices:
-    """The columns of `x` that predict the hazard of `outcome`, by robust score tests."""
-    if not x.any() or not outcome.any():
-        return np.empty(0, np.intp)
-    eta = np.zeros(len(x))
-    if adjusted_for is not None:
-        eta = _cox_predictor(sample, outcome, adjusted_for)
-    sets, units = cox.RiskSets(sample.time, outcome), Units.of(sample)
-    residuals = cox.Likelihood(sets, cox.Ties.breslow, eta, sample.weights).gradient()
-    weights = sample.case_weights
-    centred = x - x[0]  # which makes a constant column exactly 0
-    centred -= weights @ centred / weights.sum()
-    if units.codes is None:
-        variances = np.einsum("np,np,n->p", centred, centred, residuals * units.each(residuals))
-    else:
-        variances = np.array([units.variance(column * residuals) for column in centred.T])
-    z = np.abs(residuals @ centred) / np.sqrt(np.maximum(variances, 1e-300))
+class ScoreTests:
+    """Robust score tests of whether covariates, each alone, predict the hazard of `outcome`.
+
+    With r the martingale residuals of the Cox model on the columns `adjusted_for`, or on none, a
+    centred column x has z = Σ r·x / √Σ (r·x)². The second sum runs over the independent units.
+    """
+
+    def __init__(
+        self, sample: Outcomes, outcome: Flags, adjusted_for: Floats | None = None
+    ) -> None:
+        self._units, self._weights = Units.of(sample), sample.case_weights
+        self._residuals = eta = np.zeros(len(sample))
+        if outcome.any():
+            if adjusted_for is not None:
+                eta = _cox_predictor(sample, outcome, adjusted_for)
+            sets = cox.RiskSets(sample.time, outcome)
+            self._residuals = cox.Likelihood(sets, cox.Ties.breslow, eta, sample.weights).gradient()
+
+    def z(self, x: Floats) -> Floats:
+        """The size of each column's statistic."""
+        units, residuals = self._units, self._residuals
+        centred = x - self._weights @ x / self._weights.sum()
+        # The residuals sum to 0, so what rounding leaves of a constant column has a score of 0.
+        scores = np.abs(residuals @ centred)
+        if units.codes is None:
+            variances = residuals * units.totals(residuals) @ np.square(centred, out=centred)
+        else:
+            variances = np.array([units.variance(column * residuals) for column in centred.T])
+        return np.asarray(scores / np.sqrt(np.maximum(variances, TINY)))
+
+    def linked(self, x: Floats) -> Indices:
+        """The columns of `x` that are significant, the strongest first."""
+        return significant(self.z(x))
+
+
+def significant(z: Floats) -> Indices:
+    """The places of those statistics that pass Bonferroni's bound, the largest first."""
     strongest = np.argsort(-z)[:_MOST_COVARIATES]
-    return strongest.compress(z[strongest] > -ndtri(_LEVEL / 2 / len(z)))
+    return strongest.compress(z[strongest] > -ndtri(_LEVEL / 2 / max(len(z), 1)))
 
 
 def covariates_of(sample: Sample) -> Floats:

@@ -11,16 +11,26 @@ import numpy as np
 
 from riskset import _core
 from riskset.metrics.censoring import Censoring
-from riskset.metrics.score import Score
+from riskset.metrics.score import Score, Units
 from riskset.support.arrays import Flags, Floats, Indices, Outcomes, renumbered
+from riskset.support.public import Documented
+from riskset.support.tolerances import ROUNDING
 
 # A matrix product may round equal rows differently by this much, and those are still ties.
-ROUNDING = 1e-14
+_TIED_RISK = 1e-14
 
 
 @dataclass(frozen=True)
-class Concordance:
-    """A concordance index and its infinitesimal-jackknife standard error."""
+class Concordance(Documented):
+    """Harrell's concordance of a fit with its own rows.
+
+    Attributes
+    ----------
+    estimate : float
+        The share of comparable pairs in which the higher risk failed first. Ties count half.
+    se : float
+        Its standard error, by the infinitesimal jackknife.
+    """
 
     estimate: float
     se: float
@@ -35,10 +45,11 @@ def concordance(sample: Outcomes, risk: Floats) -> Concordance:
     `risk` is in the sample's order, and higher for those expected to fail sooner.
     """
     score = harrell(sample, risk)
-    return Concordance(score.estimate, score.se(sample.cluster))
+    return Concordance(score.estimate, Units(sample.cluster).se(score))
 
 
-def harrell(sample: Outcomes, risk: Floats, rounding: float = ROUNDING) -> Score:
+def harrell(sample: Outcomes, risk: Floats, rounding: float = _TIED_RISK) -> Score:
+    """Every comparable pair counts alike. Risks within `rounding` of each other are tied."""
     if not len(risk) or np.isnan(risk).any():
         return Score.undefined(len(sample))
     return _from_counts(_pair_counts(sample, risk, np.ones(len(sample)), rounding), sample, risk)
@@ -98,7 +109,10 @@ def antolini(
 
 
 def ordered_antolini(sample: Outcomes, risk: Floats, is_early: Flags) -> Score:
-    """The same for curves that keep the order of `risk`, but are all 1 at the early events."""
+    """Antolini's index for curves that never cross, and so keep the order of `risk`.
+
+    At the events flagged `is_early` every curve is still 1, so all their pairs are tied.
+    """
     counts = _pair_counts(sample, risk, (~is_early).astype(float))
     counts += _pair_counts(sample, np.zeros(len(risk)), is_early.astype(float))
     return _from_counts(counts, sample, risk)
@@ -122,8 +136,12 @@ def pooled(parts: Iterable[tuple[Indices, Score]], n: int, equally: bool) -> Sco
 
 
 def _pair_counts(
-    sample: Outcomes, risk: Floats, time_weights: Floats, rounding: float = ROUNDING
+    sample: Outcomes, risk: Floats, time_weights: Floats, rounding: float = _TIED_RISK
 ) -> Floats:
+    """(2, n): the weight of each row's comparable pairs, and of its concordant less discordant.
+
+    A pair is also weighted by the `time_weights` of the row that has the event.
+    """
     return _core.metrics.count_pairs(
         sample.time,
         sample.event,
@@ -137,14 +155,16 @@ def _pair_counts(
 
 
 def _from_counts(counts: Floats, sample: Outcomes, risk: Floats | None) -> Score:
+    """The index (1 + D) / 2, where Somers' D is (concordant − discordant) / comparable pairs."""
     weights = sample.case_weights
     counts *= weights
     twice_pairs, twice_excess = counts.sum(axis=1)
-    if twice_pairs <= 1e-12 * weights.min() ** 2:  # none, but for rounding
+    if twice_pairs <= ROUNDING * weights.min() ** 2:  # none, but for rounding
         return Score.undefined(len(weights))
     somers = twice_excess / twice_pairs
     influence = (counts[1] - somers * counts[0]) / twice_pairs
-    # An event at either extreme of risk still ties with the other rows there.
+    # One more event, even at the lowest or highest risk, would tie with the rows that share it.
+    # That bounds what its pairs could average.
     low, high = (0, 0) if risk is None else (weights @ (risk == f(risk)) for f in (np.min, np.max))
     bounds = low / weights.sum() / 2, 1 - high / weights.sum() / 2
     share = counts[0] * (2 / twice_pairs)

@@ -13,21 +13,27 @@ from riskset import _core
 from riskset.metrics.censoring import Censoring
 from riskset.metrics.concordance import harrell
 from riskset.metrics.score import Score
-from riskset.support.arrays import Codes, Flags, Floats, Outcomes
+from riskset.support.arrays import Flags, Floats, Outcomes
+from riskset.support.tolerances import CANCELLATION, ROUNDING
+
+NEARLY_ZERO = 1e-9
+"""Predicted survival within this of 0 or 1 is taken to be 0 or 1."""
+_MOST_NEWTON_STEPS = 50
 
 
 class Horizons:
     """A sample's outcomes with their censoring weights, ready to score many predictions."""
 
-    def __init__(self, sample: Outcomes, groups: Codes | None = None) -> None:
-        """G is estimated within each of the `groups`."""
+    def __init__(self, sample: Outcomes, censoring: Censoring | None = None) -> None:
+        """By default G is one Kaplan-Meier curve for the whole sample."""
         self.sample = sample
         self.weights = sample.case_weights
         self._shares = self.weights / self.weights.sum()
-        self._censoring = Censoring(sample, groups)
+        self._censoring = censoring or Censoring(sample)
         self._as_case = sample.event / self._censoring.before_each_row
 
     def brier(self, time: float, survival: Floats) -> Score:
+        """The mean of (1 if event-free at `time`, else 0, less `survival`)², weighted by 1/G."""
         cases, inverse = self._status(time)
         terms = inverse * np.square(~cases - survival)
         extra = self._through_censoring(self.weights * terms, cases, time)
@@ -73,23 +79,27 @@ class Horizons:
         return self._with_censoring(score, cases, time)
 
     def slope(self, time: float, survival: Floats) -> Score:
-        """Slope of the outcome on the prediction, both on the complementary log-log scale."""
+        """The calibration slope b in P(case) = 1 − exp(−e^(a + b·log(−log survival))).
+
+        It is the weighted maximum likelihood estimate, by Newton's method with steps of at most 1.
+        """
         cases, inverse = self._status(time)
         weights = self.weights * inverse
-        hazard = np.log(-np.log(survival.clip(1e-9, 1 - 1e-9)))
+        hazard = log_cumhaz(survival)
         powers = np.array([weights, weights * hazard, weights * hazard * hazard])
         coef = np.array([0.0, 1.0])
-        for _ in range(50):
+        for _ in range(_MOST_NEWTON_STEPS):
+            # Beyond these bounds the chance of being a case is 0 or 1 in floating point.
             rate = np.exp((coef[0] + coef[1] * hazard).clip(-30, 4))
             residual = np.where(cases, rate / np.expm1(rate), -rate)
             curvature = np.where(cases, residual * (rate + residual - 1), rate)
             a, b, c = (powers @ curvature).tolist()
-            if not a * c - b * b > 1e-12 * a * c:
+            if not a * c - b * b > ROUNDING * a * c:
                 break
             covariance = np.array([[c, -b], [-b, a]]) / (a * c - b * b)
             change = covariance @ (powers[:2] @ residual)
             coef += change / max(1.0, *abs(change))
-            if max(abs(change)) < 1e-9:
+            if max(abs(change)) < CANCELLATION:
                 influence = (covariance[1] @ powers[:2]) * residual
                 score = Score(float(coef[1]), influence, self._shares)
                 return self._with_censoring(score, cases, time)
@@ -114,20 +124,28 @@ class Horizons:
         return extra
 
     def _average(self, terms: Floats, through_censoring: Floats, inverse: Floats) -> Score:
+        """The weighted mean of `terms`, which already hold the censoring weights `inverse`."""
         mean = float(self._shares @ terms)
         influence = self._shares * (terms - mean + through_censoring)
         return Score(mean, influence, self._shares * inverse)
 
     def _with_censoring(self, score: Score, cases: Flags, time: float) -> Score:
+        """`score`, whose influences took G as known, with the part from estimating G added."""
         extra = self.weights * self._through_censoring(score.influence, cases, time)
         return replace(score, influence=score.influence + extra)
 
 
+def log_cumhaz(survival: Floats) -> Floats:
+    """log(−log survival), kept finite."""
+    return np.asarray(np.log(-np.log(survival.clip(NEARLY_ZERO, 1 - NEARLY_ZERO))))
+
+
 def _inverse(staying: Floats) -> Floats:
+    """1/G, or 0 where G is 0, since nobody is then left to be weighted."""
     return 1 / np.where(staying > 0, staying, np.inf)
 
 
 def trapezoid_weights(points: Floats) -> Floats:
-    """Of the values at `points`, in the area under the line through them."""
+    """The weight that the trapezoid rule gives to a function's value at each of the `points`."""
     padded = np.concatenate([points[:1], points, points[-1:]])
     return (padded[2:] - padded[:-2]) / 2

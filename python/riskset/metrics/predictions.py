@@ -34,16 +34,19 @@ def default_times(time: Floats, count: int = 100, counts: Floats | None = None) 
 
 
 def outcomes_of(sample: Outcomes) -> Outcomes:
+    """Without covariates or strata, since scores compare every row with every other."""
     return replace(sample.outcomes, strata=None)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Predictions:
+    """The outcomes of some rows, and a way to read their predicted survival."""
+
     sample: Outcomes
     """Sorted by time, in one stratum."""
     times: Floats
     survival_at: Callable[[Floats], Floats]
-    """Ascending times to an (n, times) matrix."""
+    """Takes ascending times, and gives the (n, times) matrix of survival."""
     order: Floats | None = None
     """For curves that never cross: a risk score that gives their order."""
     first_step: float = -np.inf
@@ -51,7 +54,7 @@ class Predictions:
 
     @classmethod
     def of(cls, curves: Curves, sample: Outcomes, times: Floats) -> Self:
-        if not np.isfinite(curves.horizon).all():
+        if not (curves.horizon > -np.inf).all():
             raise RisksetError(
                 "Some rows are in a stratum with no training rows, so they have no curve. Merge "
                 "the small strata; matched sets cannot be scored."
@@ -97,7 +100,7 @@ class Predictions:
         return ordered_antolini(sample, self.order, is_early)
 
     def score(self, name: str, censoring: Callable[[], Censoring]) -> Score:
-        """`censoring` is called only for the scores that need it."""
+        """The score of that name. `censoring` is called only for the scores that are weighted."""
         if name == "harrell":
             return self.harrell
         if name == "antolini":
@@ -106,4 +109,4 @@ class Predictions:
             return Score.undefined(len(self.sample))
         if name == "uno":
             return uno(self.sample, self.risk, self.times[-1], censoring())
-        return Horizons(self.sample, censoring().groups).integrated_brier(self.times, self.survival)
+        return Horizons(self.sample, censoring()).integrated_brier(self.times, self.survival)

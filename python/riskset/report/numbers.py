@@ -7,7 +7,7 @@ import pandas as pd
 
 
 def format_number(value: float, digits: int = 4) -> str:
-    """To that many significant digits, in plain notation wherever that is short."""
+    """The value to that many significant digits, in plain notation wherever that is short."""
     if not math.isfinite(value):
         return "NA" if math.isnan(value) else "Inf" if value > 0 else "-Inf"
     if value == 0:
@@ -19,7 +19,7 @@ def format_number(value: float, digits: int = 4) -> str:
 
 
 def format_column(values: Iterable[float], digits: int = 4) -> list[str]:
-    """With common decimals, where those leave each number two digits and none too many."""
+    """The values with one number of decimals, unless their sizes differ too much for that."""
     values = list(values)
     sizes = [math.floor(math.log10(abs(v))) for v in values if math.isfinite(v) and v != 0]
     if not sizes or max(sizes) - min(sizes) > 4 or min(sizes) < -5 or max(sizes) > 6:
@@ -35,7 +35,7 @@ def format_p(p: float) -> str:
 
 
 def decimal_cells(table: pd.DataFrame) -> dict[str, list[str]]:
-    """For scores and probabilities."""
+    """Each column of scores or probabilities as text, to three decimals."""
     return {
         str(name): ["NA" if math.isnan(value) else f"{value:.3f}" for value in column]
         for name, column in table.items()

@@ -42,8 +42,18 @@ def coefficient_labels(index: "pd.Index[str]") -> list[str]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Summary(Page):
-    """A fit's coefficient table in `table`; prints, renders in notebooks and exports.
+    """A fit's coefficient table, which prints, renders in notebooks and exports.
 
+    Attributes
+    ----------
+    table : DataFrame
+        By coefficient: `estimate`, `se`, `z`, `p` and limits, and their exponentials `ratio`,
+        `ratio_lower` and `ratio_upper`.
+    level : float
+        The confidence level of the limits.
+
+    Examples
+    --------
     >>> import riskset as rs
     >>> summary = rs.coxph("Surv(time, status) ~ sex", rs.datasets.load("lung")).summary()
     >>> summary.table[["ratio", "ratio_lower", "ratio_upper"]].round(2)
@@ -57,6 +67,7 @@ class Summary(Page):
     _comment: Callable[[], Commentary]
 
     def __getstate__(self) -> dict[str, object]:
+        """Works out the commentary now, so that a pickle need not carry the whole fit."""
         return vars(self) | {"_comment": partial(replace, self._commentary)}
 
     @cached_property
@@ -117,7 +128,17 @@ class Summary(Page):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CombinationTest(Summary):
-    """Each combination in `table`, and their joint test in `chisq`, `df` and `p`."""
+    """Linear combinations of coefficients, one in each row of `table`, and their joint Wald test.
+
+    Attributes
+    ----------
+    chisq : float
+        The joint test's statistic.
+    df : int
+        Its degrees of freedom.
+    p : float
+        Its p-value.
+    """
 
     chisq: float
     df: int

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,9 @@ from numpy.typing import ArrayLike
 from scipy.special import log_ndtr, ndtri_exp
 
 from riskset.errors import RisksetError
+from riskset.support.arguments import check_choice
 from riskset.support.arrays import Floats
+from riskset.support.public import Documented, public
 
 Curve = Callable[[Floats], Floats]
 Law = Callable[[np.random.Generator, int], Floats]
@@ -27,9 +30,22 @@ class Linear:
 
 
 @dataclass(frozen=True)
-class HazardDesign:
+class HazardDesign(Documented):
     """A law for censored data, with its true curves. Get one from `hazard_design`.
 
+    Attributes
+    ----------
+    h1 : callable
+        Takes an (n, p) array of covariates, and gives their effects on the time scale.
+    h2 : callable
+        The same for their effects on the hazard.
+    cumhaz : callable
+        Takes times, and gives the baseline cumulative hazard.
+    censor_by : float
+        Censoring times are uniform between 0 and this.
+
+    Examples
+    --------
     >>> design = hazard_design("ll")
     >>> design.formula
     'Surv(time, event) ~ x1 + x2'
@@ -44,14 +60,15 @@ class HazardDesign:
     cumhaz: Curve = field(repr=False)
     inverse_cumhaz: Curve = field(repr=False)
     censor_by: float
-    """Censoring times are uniform between 0 and this."""
 
     @property
     def names(self) -> list[str]:
+        """The names of the covariates: x1, x2, ..."""
         return [f"x{k + 1}" for k in range(self.n_covariates)]
 
     @property
     def formula(self) -> str:
+        """The formula that has every covariate."""
         return "Surv(time, event) ~ " + " + ".join(self.names)
 
     @property
@@ -64,8 +81,22 @@ class HazardDesign:
         index = pd.MultiIndex.from_product([["time", "hazard"], self.names], names=["part", "name"])
         return pd.Series(self.h1.slopes + self.h2.slopes, index=index)
 
+    @public
     def sample(self, n: int, seed: int | np.random.Generator = 0) -> pd.DataFrame:
-        """A data set with columns `time`, `event` and the covariates."""
+        """Draw a data set.
+
+        Parameters
+        ----------
+        n : int
+            The number of subjects.
+        seed : int or numpy.random.Generator, default 0
+            The source of the random draws.
+
+        Returns
+        -------
+        DataFrame
+            With columns `time`, `event` and the covariates.
+        """
         rng = np.random.default_rng(seed)
         x = self.covariates(rng, n)
         h1, h2 = self.h1(x), self.h2(x)
@@ -75,19 +106,46 @@ class HazardDesign:
         outcome = {"time": np.minimum(failure, censoring), "event": 1 * (failure <= censoring)}
         return pd.DataFrame(outcome | dict(zip(self.names, x.T, strict=True)))
 
+    @public
     def survival(self, data: pd.DataFrame, times: ArrayLike) -> pd.DataFrame:
-        """The true S(t|x): a row for each row of `data`, a column for each time."""
+        """The true survival curves.
+
+        Parameters
+        ----------
+        data : DataFrame
+            The subjects, with the covariates' columns.
+        times : float or array-like
+            When to read the curves.
+
+        Returns
+        -------
+        DataFrame
+            A row for each row of `data`, and a column for each time.
+        """
         x, times = data[self.names].to_numpy(float), np.atleast_1d(np.asarray(times, float))
         h1, h2 = self.h1(x)[:, None], self.h2(x)[:, None]
         with np.errstate(divide="ignore", over="ignore"):
             curves = np.exp(-self.cumhaz(times * np.exp(h1)) * np.exp(h2 - h1))
         return pd.DataFrame(curves, index=data.index, columns=times)
 
+    @public
     def rise(self, predicted: pd.DataFrame, data: pd.DataFrame) -> float:
         """The relative integrated squared error of Zhong, Mueller and Wang (2021).
 
         It is the mean over the rows of `data` of ‖Ŝ − S‖ / ‖S‖, in the L² norm over the times that
         label the columns of `predicted`. Theirs run from 0 to the last time in the test data.
+
+        Parameters
+        ----------
+        predicted : DataFrame
+            Predicted survival: a row for each row of `data`, and a column for each time.
+        data : DataFrame
+            The subjects, with the covariates' columns.
+
+        Returns
+        -------
+        float
+            0 for the true curves.
         """
         times = predicted.columns.to_numpy(float)
         truth = self.survival(data, times).to_numpy()
@@ -150,22 +208,42 @@ _DESIGNS = {
 }
 
 
-def hazard_design(name: str, *, model: str = "eh", censor_by: float | None = None) -> HazardDesign:
+@public
+def hazard_design(
+    name: Literal["case1", "case2", "ll", "weibull", "lognormal", "bathtub"],
+    *,
+    model: Literal["eh", "cox", "aft", "ah"] = "eh",
+    censor_by: float | None = None,
+) -> HazardDesign:
     """A simulation design for the extended hazard family.
 
-    "case1" (linear) and "case2" (not linear) are those of Zhong, Mueller and Wang (2021). "ll" has
-    a log-logistic baseline, one normal and one binary covariate; "weibull", "lognormal" and
-    "bathtub" change only its baseline. `model` picks a special case: "cox" sets h1 = 0, "aft" sets
-    h2 = h1, and "ah" sets h2 = 0. A smaller `censor_by` censors more.
+    Parameters
+    ----------
+    name : {"case1", "case2", "ll", "weibull", "lognormal", "bathtub"}
+        "case1" (linear) and "case2" (not linear) are those of the reference. "ll" has a
+        log-logistic baseline, one normal and one binary covariate; the others change its baseline.
+    model : {"eh", "cox", "aft", "ah"}, default "eh"
+        A special case: "cox" sets h1 = 0, "aft" sets h2 = h1, and "ah" sets h2 = 0.
+    censor_by : float, optional
+        Censoring is uniform up to this time, so less censors more. By default it is the design's.
 
+    Returns
+    -------
+    HazardDesign
+        It draws data sets with `sample`, and knows their true `survival`.
+
+    References
+    ----------
+    Zhong, Mueller and Wang (2021). Deep extended hazard models for survival analysis. NeurIPS 34.
+
+    Examples
+    --------
     >>> hazard_design("case1").sample(1000, seed=1).shape
     (1000, 8)
     >>> hazard_design("ll", model="aft").coef["hazard"].tolist()
     [0.5, -0.5]
     """
-    if name not in _DESIGNS:
-        raise RisksetError(f"There is no design {name!r}. Choose from {', '.join(_DESIGNS)}.")
-    design = _DESIGNS[name]
+    design = _DESIGNS[check_choice("name", name, _DESIGNS)]
     h1, h2, nothing = design.h1, design.h2, Linear((0.0,) * design.n_covariates)
     effects: dict[str, tuple[Curve, Curve]] = {
         "eh": (h1, h2),
@@ -173,9 +251,7 @@ def hazard_design(name: str, *, model: str = "eh", censor_by: float | None = Non
         "aft": (h1, h1),
         "ah": (h1, nothing),
     }
-    if model not in effects:
-        raise RisksetError(f"`model` must be one of {', '.join(effects)}, not {model!r}.")
     if censor_by is not None and not 0 < censor_by < np.inf:
         raise RisksetError(f"`censor_by` must be a positive number, not {censor_by!r}.")
-    h1, h2 = effects[model]
+    h1, h2 = effects[check_choice("model", model, effects)]
     return replace(design, h1=h1, h2=h2, censor_by=censor_by or design.censor_by)

@@ -32,6 +32,15 @@ _COMPARED = {
     "whole years": (5, False),
     "skewed covariate, 90% censored": (5, False),
 }
+# The model's terms; the entry year's effects on the event and on censoring; and whether `evaluate`
+# is given a bare matrix, from which it cannot read the year.
+_DEPENDENT = {
+    "dependent censoring": ("x + year", (0.5, 0.5), False),
+    "dependent censoring, a matrix": ("x + year", (0.5, 0.5), True),
+    "dependent censoring, hard to detect": ("x + year", (0.5, 0.3), False),
+    "dependent censoring, weak": ("x + year", (0.5, 0.2), False),
+}
+_DEPENDENT_TIMES = [1.0, 2.0, 3.0]
 _REAL = "pbc's covariates, 70 rows"
 
 
@@ -78,6 +87,44 @@ def _evaluation(name, seed):
     return outcomes
 
 
+def _dependent_cohort(n, seed, year_effect, censoring_effect):
+    """Later entry years are censored sooner. Returns the rows and their uncensored times."""
+    rng = np.random.default_rng(seed)
+    x, year = rng.normal(size=n), rng.integers(-2, 3, n)
+    rate = 0.25 * np.exp(0.6 * x + year_effect * year)
+    failure = rng.exponential(1 / rate)
+    end = rng.exponential(5 * np.exp(-censoring_effect * year))
+    observed = {"time": np.minimum(failure, end), "event": failure <= end, "x": x, "year": year}
+    return pd.DataFrame(observed), failure
+
+
+@cache
+def _dependent_truth(terms, *effects):
+    """A fixed Cox fit, and its scores in a very large sample that is never censored."""
+    fit = rs.coxph(f"Surv(time, event) ~ {terms}", _dependent_cohort(2000, 10**6, *effects)[0])
+    data, failure = _dependent_cohort(_POPULATION, 10**6 + 1, *effects)
+    result = rs.evaluate(fit, data.assign(time=failure, event=True), _DEPENDENT_TIMES)
+    return fit, result.table["estimate"], result.by_time
+
+
+def _dependent_evaluation(terms, effects, is_matrix, seed):
+    fit, scores, by_time = _dependent_truth(terms, *effects)
+    data = _dependent_cohort(300, seed, *effects)[0]
+    predictions = fit.predict(data, times=_DEPENDENT_TIMES) if is_matrix else fit
+    result = rs.evaluate(predictions, data, _DEPENDENT_TIMES)
+    # Harrell's and Antolini's indices have no weights, so their targets depend on the censoring.
+    return {
+        f"evaluate: {score}": Interval(*result.table.loc[score, ["lower", "upper"]], scores[score])
+        for score in ("uno", "integrated_brier")
+    } | {
+        f"evaluate by_time: {score}, time {time}": Interval(
+            row[f"{score}_lower"], row[f"{score}_upper"], by_time[score][time]
+        )
+        for time, row in result.by_time.iterrows()
+        for score in ("brier", "auc")
+    }
+
+
 def _p_values(first, second, data, folds, **options):
     models = {terms: (rs.coxph, f"Surv(time, event) ~ {terms}") for terms in (first, second)}
     try:
@@ -119,6 +166,7 @@ def _real_comparison(name, folds, seed):
 
 ROWS = [
     *(Row(name, partial(_evaluation, name)) for name in _EVALUATED),
+    *(Row(name, partial(_dependent_evaluation, *how)) for name, how in _DEPENDENT.items()),
     *(Row(name, partial(_comparison, name, *how)) for name, how in _COMPARED.items()),
     Row(_REAL, partial(_real_comparison, _REAL, 5)),
 ]

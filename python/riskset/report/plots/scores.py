@@ -14,9 +14,11 @@ if TYPE_CHECKING:
 
 def calibration(table: pd.DataFrame, time: float, ax: Axes | None) -> Axes:
     ax, observed = style.axes(ax, (4.8, 4.8)), table["observed"]
-    reach = (observed - table["lower"]).clip(lower=0), (table["upper"] - observed).clip(lower=0)
+    margins = (observed - table["lower"]).clip(lower=0), (table["upper"] - observed).clip(lower=0)
     ax.axline((0, 0), slope=1, **style.GUIDE)
-    ax.errorbar(table["predicted"], observed, reach, fmt="o", color=style.PALETTE[0], linewidth=1.2)
+    ax.errorbar(
+        table["predicted"], observed, margins, fmt="o", color=style.PALETTE[0], linewidth=1.2
+    )
     top = min(table[["predicted", "upper"]].max().max() * 1.08 + 1e-9, 1.02)
     ax.set(xlim=(0, top), ylim=(0, top), aspect="equal")
     style.label(ax, f"Predicted risk by time {time:.4g}", "Observed risk (95% interval)")
