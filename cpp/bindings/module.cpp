@@ -41,7 +41,6 @@ PYBIND11_MODULE(_core, module) {
   load(blas::routines.dgemm, "scipy.linalg.cython_blas", "dgemm");
   load(blas::routines.dsyrk, "scipy.linalg.cython_blas", "dsyrk");
   load(blas::routines.dpotrf, "scipy.linalg.cython_lapack", "dpotrf");
-  load(blas::routines.dpotrs, "scipy.linalg.cython_lapack", "dpotrs");
 
   throw_if_interrupted = &raise_pending_interrupt;
 

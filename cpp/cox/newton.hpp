@@ -21,7 +21,7 @@ struct PenaltyTerms {
   std::vector<double> gradient;  // dP/dβ
   // The p × p positive semi-definite matrix that is added to the information. It is d²P/dβ², or
   // any stand-in for that, such as zeros for Firth's P = −½ log det I(β). A stand-in leaves the
-  // maximum where it is, but the steps towards it converge more slowly.
+  // maximum where it is, and quasi-Newton steps make up for its error.
   std::vector<double> information;
 };
 using Penalty = std::function<PenaltyTerms(Values coef)>;

@@ -1,10 +1,10 @@
 // The risk sets, with sums over the rows at risk at each event time, and over the event times at
 // which each row is at risk.
 //
-// Rows are sorted by stratum, then time. The distinct event times of each stratum are numbered k =
-// 0, 1, … in the same order. Row i is at risk at the event times numbered [first(i), last(i)),
-// which are those with start_i < t <= time_i. Every sum is formed by additions alone, because a
-// difference of two cumulative sums would lose a small risk set's digits.
+// Rows are sorted by stratum, then time. The distinct event times of each stratum are numbered from
+// 0 in the same order. Row i is at risk at those numbered [first(i), last(i)), which have start_i <
+// t <= time_i. Every sum is formed by additions alone, because a difference of two cumulative sums
+// would lose a small risk set's digits.
 #pragma once
 
 #include <algorithm>
@@ -34,7 +34,7 @@ class RiskSets {
   Index event_times() const { return std::ssize(event_time_rows_); }
   Codes first() const { return first_; }
   Codes last() const { return last_; }
-  // The first row that has each event time's time.
+  // For each event time, the first row that ends then.
   Codes event_time_rows() const { return event_time_rows_; }
   std::span<const std::uint8_t> events() const { return events_; }
   std::span<const Tie> ties() const { return ties_; }
@@ -45,7 +45,7 @@ class RiskSets {
   // rows differently, to avoid overflow, passes factors that also convert between the scales.
   Values carry() const { return carry_; }
 
-  // The total weight of each event time's events. `weights` may be empty, for 1.
+  // The total weight of the events at each time. `weights` may be empty, for 1.
   void sum_of_events(Values weights, Output out) const;
   // out[k] = Σ values[i] over the rows at risk at k. `values` may be empty, for 1.
   void sum_at_risk(Values values, Values carry, Output out) const;
@@ -53,8 +53,7 @@ class RiskSets {
   void sum_while_at_risk(Values values, Values carry, Output out) const;
   void sum_while_at_risk(Matrix values, Values carry, OutputMatrix out) const;
 
-  // Calls visit(k, Σ factor[i]·x_i over the rows at risk at k), from the last event time to the
-  // first.
+  // Calls visit(k, Σ factor[i]·x_i over the rows at risk at k), for k from last to first.
   template <class Visit>
   void visit_sums_at_risk(Matrix x, Values factor, Values carry, Visit visit) const;
 
@@ -71,8 +70,7 @@ class RiskSets {
   std::vector<std::uint8_t> events_, from_origin_;
   Buffer<double> carry_;
   std::vector<Tie> ties_;
-  // Stratum s has the rows and event times from ends_[s − 1] up to ends_[s]; empty strata are left
-  // out.
+  // Where the rows and the event times of each stratum end. Empty strata are left out.
   struct End {
     std::int32_t row, event_time;
   };

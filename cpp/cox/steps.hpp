@@ -1,5 +1,5 @@
-// Step functions stored stratum after stratum: stratum s owns the event times [bounds[s], bounds[s
-// + 1]). Step 0 is the time before any event time, and step k + 1 the time from event time k on.
+// Step functions, stored stratum after stratum. The event times [bounds[s], bounds[s + 1]) are
+// those of stratum s. Step 0 is the time before any event, and step k + 1 starts at event time k.
 #pragma once
 
 #include <algorithm>

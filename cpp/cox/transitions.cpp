@@ -83,16 +83,16 @@ void propagate(Matrix transitions, Index states, Codes bounds, OutputMatrix valu
   }
 }
 
-// `squares` sums the outer products of all the units' vectors. An event time maps it as it maps
-// each of them, so a unit's own vector is needed only when one of its rows enters or leaves.
+// `squares` is the sum of the outer products of the units' vectors. Each event time's linear map
+// can be applied to that sum directly, so a unit's own vector is needed only when one of its rows
+// enters or leaves.
 void occupancy_variance(const RiskSets& sets, Matrix transitions, Matrix compensators, Index states,
                         const Moves& moves, Codes units, Index unit_count, Index state,
                         Output out) {
   const Index side = 2 * states;
   TransitionProducts products(transitions, compensators, states);
   std::vector<double> vectors(unit_count * side), squares(side * side);
-  std::vector<Index> next_time_of(unit_count,
-                                  -1);  // the first event time that each unit has yet to pass
+  std::vector<Index> next_time_of(unit_count, -1);  // the first that each unit has yet to pass
   Index next_time = 0;
   std::vector<Index> members;  // of the current stratum
 

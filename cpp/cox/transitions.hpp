@@ -20,10 +20,9 @@ struct Moves {
   Values own, exposure;
 };
 
-// The infinitesimal-jackknife variance of the probability of `state`, at each event time: Σ_u U_u²,
-// where U_u sums the changes made by unit u's rows, each carried forward through the later
-// transitions. `compensators` is shaped like `transitions`. The time is O((rows + event times) · S³
-// · log event times).
+// The infinitesimal-jackknife variance of the probability of `state`, at each of K event times. It
+// is Σ_u U_u², where U_u sums the changes made by unit u's rows, each carried forward through the
+// later transitions. `compensators` is shaped like `transitions`. The time is O((n + K) S³ log K).
 void occupancy_variance(const RiskSets& sets, Matrix transitions, Matrix compensators, Index states,
                         const Moves& moves, Codes units, Index unit_count, Index state, Output out);
 

@@ -64,11 +64,4 @@ bool cholesky(OutputMatrix a) {
   return failed_pivot == 0;
 }
 
-void cholesky_solve(Matrix factor, Output v) {
-  if (factor.rows == 0) return;
-  const int side = narrow(factor.rows);
-  int bad_argument = 0;
-  routines.dpotrs("U", &side, &unit, factor.data, &side, v.data(), &side, &bad_argument);
-}
-
 }  // namespace riskset::blas

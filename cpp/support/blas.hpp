@@ -15,8 +15,6 @@ struct Routines {
   void (*dsyrk)(const char*, const char*, const int*, const int*, const double*, const double*,
                 const int*, const double*, double*, const int*);
   void (*dpotrf)(const char*, const int*, double*, const int*, int*);
-  void (*dpotrs)(const char*, const int*, const int*, const double*, const int*, double*,
-                 const int*, int*);
 };
 inline Routines routines{};
 
@@ -32,7 +30,5 @@ void add_gram(Matrix a, Form form, double factor, OutputMatrix out);
 void symmetrise(OutputMatrix a);
 // Lower triangle of A becomes L with A = L Lᵀ. False if A is not positive definite.
 bool cholesky(OutputMatrix a);
-// v becomes A⁻¹ v, given the result of `cholesky`.
-void cholesky_solve(Matrix factor, Output v);
 
 }  // namespace riskset::blas

@@ -4,7 +4,7 @@ from riskset.formula.design import Design, NewRows
 from riskset.formula.episodes import split
 from riskset.formula.frame import ModelFrame, model_frame
 from riskset.formula.groups import Groups, group_frame
-from riskset.formula.options import NaAction, RowOptions, Takes, read_labels, read_weights
+from riskset.formula.options import NaAction, RowOptions, Takes, read_labels
 from riskset.formula.rows import read_outcomes
 from riskset.formula.tables import as_frame
 
@@ -21,6 +21,5 @@ __all__ = [
     "model_frame",
     "read_labels",
     "read_outcomes",
-    "read_weights",
     "split",
 ]
