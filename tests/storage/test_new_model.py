@@ -25,7 +25,7 @@ class Rates(Saveable):
     def _without_rows(self):
         return self
 
-LAYOUTS = {"rates": Layout(Rates, rates="rates")}
+LAYOUTS = {"rates": Layout(Rates, "rates")}
 """
 
 

@@ -19,7 +19,7 @@ from riskset.formula import ModelFrame, RowOptions, as_frame, model_frame, read_
 from riskset.formula.syntax import parse
 from riskset.inference.folds import Folds
 from riskset.inference.resampling import Resampling
-from riskset.metrics.censoring import Censoring, covariates_of
+from riskset.metrics.censoring import Censoring, ScoreTests, covariates_of
 from riskset.metrics.predictions import outcomes_of
 from riskset.support.arguments import check_count
 from riskset.support.arrays import Codes, Indices, Outcomes, Sample, WeightType, renumbered
@@ -225,12 +225,10 @@ def cross_validate(
     if whole.weights is not None:
         sample = replace(sample, weights=pieces.weights[order])
     named = named_covariates(censoring, next(iter(models.values()))[1], data, common[rows])
-    if sample.start is not None:
-        weighting = Censoring(sample)
-    elif named is None:
-        weighting = Censoring.detected(sample, np.hstack([covariates_of(s)[rows] for s in samples]))
-    else:
-        weighting = Censoring.given(sample, named)
+    if named is None:
+        covariates = np.hstack([covariates_of(s)[rows] for s in samples])
+        named = covariates[:, ScoreTests(sample, ~sample.event).linked(covariates)]
+    weighting = Censoring.given(sample, named) if sample.start is None else Censoring(sample)
     points = scoring_times(times, sample)
     if times is None:
         points = points[points <= weighting.horizon]

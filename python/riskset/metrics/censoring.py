@@ -50,11 +50,6 @@ class Censoring:
             groups = quantile_groups(values[groups], count, sample.counts)
         return cls(sample, renumbered(groups))
 
-    @classmethod
-    def detected(cls, sample: Outcomes, x: Floats) -> Self:
-        """Given those columns of `x` on which the data show that censoring depends."""
-        return cls.given(sample, x[:, ScoreTests(sample, ~sample.event).linked(x)])
-
     def __getstate__(self) -> dict[str, Any]:
         """Leaves out the cached C++ curves, which cannot be pickled."""
         return {"sample": self.sample, "groups": self.groups}

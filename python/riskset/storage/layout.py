@@ -23,18 +23,20 @@ class Codec(NamedTuple):
 
 
 class Layout:
-    """`Layout(cls, key="attribute", other=("attribute", codec))` saves instances of `cls`.
+    """`Layout(cls, "coef loglik", key="attribute", other=("attribute", codec))` saves a `cls`.
 
-    Each of `merged` is ("attribute", layout), for a part whose keys stand beside the object's own.
+    A string among `parts` lists keys that are also the names of their attributes. A pair
+    ("attribute", layout) is for an inner object whose keys stand beside this object's own.
     A key that a file lacks leaves its attribute at the default, so a new key needs no new format.
     """
 
-    def __init__(self, cls: type, /, *merged: tuple[str, "Layout"], **keys: "Entry") -> None:
-        self.cls, self._merged = cls, merged
+    def __init__(self, cls: type, /, *parts: "Part", **keys: "Entry") -> None:
+        self.cls, self._merged = cls, [part for part in parts if not isinstance(part, str)]
+        keys |= {key: key for part in parts if isinstance(part, str) for key in part.split()}
         self._own = {
             key: (entry, _PLAIN) if isinstance(entry, str) else entry for key, entry in keys.items()
         }
-        self._known: set[str] = set(keys).union(*(part._known for _, part in merged))
+        self._known: set[str] = set(keys).union(*(part._known for _, part in self._merged))
 
     def write(self, value: Any) -> State:
         state: State = {}
@@ -51,7 +53,7 @@ class Layout:
         return self.cls(**self.arguments(state))
 
     def arguments(self, state: State) -> dict[str, Any]:
-        """Those that make the object."""
+        """The keyword arguments from which the object is made again."""
         own = {
             attribute: None if state[key] is None else codec.read(state[key])
             for key, (attribute, codec) in self._own.items()
@@ -60,6 +62,7 @@ class Layout:
         return own | {name: part.cls(**part.arguments(state)) for name, part in self._merged}
 
 
+Part = str | tuple[str, Layout]
 Entry = str | tuple[str, Codec | Layout]
 
 _PLAIN = Codec(lambda value: value, lambda state: state)
@@ -67,7 +70,7 @@ LIST = Codec(list, list)
 
 
 def each(codec: Codec | Layout) -> Codec:
-    """For a list of values."""
+    """The codec of a list whose items all use `codec`."""
     return Codec(
         lambda values: [codec.write(value) for value in values],
         lambda states: [codec.read(state) for state in states],
@@ -75,7 +78,7 @@ def each(codec: Codec | Layout) -> Codec:
 
 
 def named(**parts: Codec | Layout | None) -> Codec:
-    """For a tuple, whose places get these keys. None stands for a plain value."""
+    """The codec of a tuple, whose places get these keys. None stands for a plain value."""
     codecs = {key: codec or _PLAIN for key, codec in parts.items()}
     return Codec(
         lambda values: {k: codecs[k].write(v) for k, v in zip(codecs, values, strict=True)},

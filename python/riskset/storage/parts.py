@@ -10,28 +10,15 @@ from riskset.inference.resampling import Resampling
 from riskset.inference.small_sample.estimates import Correction
 from riskset.report.page import Table
 from riskset.report.summary import Commentary
-from riskset.storage.layout import Codec, Entry, Layout, State, each
+from riskset.storage.layout import Codec, Entry, Layout, Part, State, each
 from riskset.storage.pooling import PooledBaseline
 from riskset.storage.tables import INDEX
 from riskset.support.arrays import Outcomes, Sample
 
-RESAMPLING = Layout(
-    Resampling, n_resamples="n_resamples", seed="seed", n_jobs="n_jobs", progress="progress"
-)
-_OUTCOME_KEYS = dict(  # noqa: C408
-    stratum="strata",
-    start="start",
-    time="time",
-    event="event",
-    cause="cause",
-    weights="weights",
-    weight_type="weight_type",
-    cluster="cluster",
-    subject="subject",
-    input_position="positions",
-)
-OUTCOMES = Layout(Outcomes, **_OUTCOME_KEYS)
-_SAMPLE = Layout(Sample, x="x", offset="offset", **_OUTCOME_KEYS)
+RESAMPLING = Layout(Resampling, "n_resamples seed n_jobs progress")
+_OUTCOME_KEYS = "start time event cause weights weight_type cluster subject"
+OUTCOMES = Layout(Outcomes, _OUTCOME_KEYS, stratum="strata", input_position="positions")
+_SAMPLE = Layout(Sample, "x offset", _OUTCOME_KEYS, stratum="strata", input_position="positions")
 _STEPS = Layout(
     Baseline,
     time="times",
@@ -46,30 +33,22 @@ BASELINE = Codec(
     lambda state: (PooledBaseline if "runs" in state else _STEPS).read(state),
 )
 _CORRECTION = Layout(
-    Correction, df="df", event_se="event_se", raising_events="raising", lowering_events="lowering"
+    Correction, "df event_se", raising_events="raising", lowering_events="lowering"
 )
 COEFFICIENTS = Layout(
-    Coefficients,
-    estimate="estimate",
-    se="se",
-    status="status",
-    covariance="covariance",
-    correction=("correction", _CORRECTION),
+    Coefficients, "estimate se status covariance", correction=("correction", _CORRECTION)
 )
 
 _DESIGN = Layout(
     Design,
-    formula="formula",
+    "formula learned centre notes",
     dot_columns="dot",
-    learned="learned",
     column_kinds="kinds",
     coef_names="names",
     term_widths="widths",
-    centre="centre",
-    notes="notes",
 )
-_FACTOR = Layout(Factor, codes="codes", levels="labels", kind="kind")
-_NUMBERS = Layout(Numbers, values="values", kind="kind")
+_FACTOR = Layout(Factor, "codes kind", levels="labels")
+_NUMBERS = Layout(Numbers, "values kind")
 _VARIABLES = Codec(
     lambda columns: {
         name: (_FACTOR if isinstance(column, Factor) else _NUMBERS).write(column)
@@ -83,35 +62,26 @@ _VARIABLES = Codec(
 _FRAME = Layout(
     ModelFrame, ("sample", _SAMPLE), index=("index", INDEX), variables=("columns", _VARIABLES)
 )
-_CELLS = Layout(Table, labels="labels", columns="columns", corner="corner")
+_CELLS = Layout(Table, "labels columns corner")
 _BLOCK = Codec(
     lambda block: _CELLS.write(block) if isinstance(block, Table) else block,
     lambda state: _CELLS.read(state) if isinstance(state, dict) else list(state),
 )
-_COMMENTARY = Layout(
-    Commentary,
-    above="above",
-    below=("below", each(_BLOCK)),
-    notes="notes",
-    ratio_heading="ratio_heading",
-)
+_COMMENTARY = Layout(Commentary, "above notes ratio_heading", below=("below", each(_BLOCK)))
 
-EVERY_FIT: dict[str, Entry] = {"n_dropped": "n_dropped", "small_sample": "small_sample"}
+EVERY_FIT = "n_dropped small_sample"
 """The keys that regressions, curves and tests all have."""
 
 
 class RegressionLayout(Layout):
     """The keys of every regression fit, and then the model's own."""
 
-    def __init__(self, cls: type, /, *merged: tuple[str, Layout], **keys: Entry) -> None:
+    def __init__(self, cls: type, /, *parts: Part, **keys: Entry) -> None:
         super().__init__(
             cls,
-            *merged,
-            **EVERY_FIT,
-            n="n",
-            n_events="n_events",
-            loglik="loglik",
-            converged="converged",
+            *parts,
+            EVERY_FIT,
+            "n n_events loglik converged",
             design=("design", _DESIGN),
             resampling=("resampling", RESAMPLING),
             rows=("frame", Codec(_FRAME.write, _FRAME.arguments)),

@@ -16,23 +16,14 @@ from riskset.storage.pooling import pool
 from riskset.support.arrays import Floats, Sample
 
 HAZARDS = Layout(
-    ProportionalHazards,
-    coef="coef",
-    ties="ties",
-    mean_offset="offset_center",
-    baseline=("baseline", BASELINE),
+    ProportionalHazards, "coef ties", mean_offset="offset_center", baseline=("baseline", BASELINE)
 )
 ESTIMATE = Layout(
     CoxEstimate,
     ("hazards", HAZARDS),
-    status="status",
-    inverse_information="inverse_information",
-    loglik="loglik",
-    null_loglik="null_loglik",
-    score_test="score_test",
-    converged="converged",
+    "status inverse_information loglik null_loglik score_test converged",
 )
-LAYOUTS = {"coxph": RegressionLayout(CoxFit, ("estimate", ESTIMATE), robust="robust")}
+LAYOUTS = {"coxph": RegressionLayout(CoxFit, ("estimate", ESTIMATE), "robust")}
 
 
 def pooled_hazards(

@@ -19,29 +19,13 @@ from riskset.support.arrays import Floats, Sample
 
 _SETTINGS = Layout(
     NetworkSettings,
-    hidden="hidden",
-    dropout="dropout",
-    learning_rate="learning_rate",
-    weight_decay="weight_decay",
-    max_epochs="max_epochs",
-    ensemble="ensemble",
-    bandwidth="bandwidth",
-    batch_size="batch_size",
+    "hidden dropout learning_rate weight_decay max_epochs ensemble bandwidth batch_size",
 )
 _ARGUMENTS = Layout(
-    Recipe,
-    model="model",
-    candidates=("candidates", each(_SETTINGS)),
-    shrink="shrink",
-    log_skewed="log_skewed",
-    device="device",
+    Recipe, "model shrink log_skewed device", candidates=("candidates", each(_SETTINGS))
 )
-_SCALING = Layout(
-    Scaling, skewed="skewed", origin="anchor", unit="unit", mean="mean", inverse_sd="factor"
-)
-_NETWORK = Layout(
-    Network, model="model", layers=("layers", each(named(weight=None, bias=None))), bound="bound"
-)
+_SCALING = Layout(Scaling, "skewed unit mean", origin="anchor", inverse_sd="factor")
+_NETWORK = Layout(Network, "model bound", layers=("layers", each(named(weight=None, bias=None))))
 _MEMBER = Layout(
     Member, ("network", _NETWORK), event_mean="centres", baseline=("baseline", BASELINE)
 )
@@ -56,12 +40,11 @@ LAYOUTS = {
     "deepeh": RegressionLayout(
         NetworkFit,
         ("ensemble", _ENSEMBLE),
+        "validation_scores event_times",
         arguments=("recipe", _ARGUMENTS),
         settings=("chosen", _SETTINGS),
-        validation_scores="validation_scores",
         search_scores=("trial_scores", LIST),
         history="checks",
-        event_times="event_times",
     )
 }
 

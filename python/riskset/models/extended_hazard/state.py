@@ -18,26 +18,20 @@ from riskset.storage.patients import FEWEST, Patients, shared_means
 from riskset.storage.pooling import PooledBaseline, pool
 from riskset.support.arrays import Floats, Sample
 
-_EFFECTS = Layout(LinearEffects, coef="coef", event_mean="centre", baseline=("baseline", BASELINE))
+_EFFECTS = Layout(LinearEffects, "coef", event_mean="centre", baseline=("baseline", BASELINE))
 _SOLUTION = Layout(
     Solution,
+    "bandwidth score_bandwidth identified converged",
     whitened_coef="theta",
     pilot_coef="slope_theta",
-    bandwidth="bandwidth",
-    score_bandwidth="score_bandwidth",
-    identified="identified",
-    converged="converged",
 )
 LAYOUTS = {
     "ehreg": RegressionLayout(
         ExtendedHazardFit,
         ("effects", _EFFECTS),
-        model="model",
-        estimator="estimator",
-        bandwidth_rule="bandwidth_rule",
+        "model estimator bandwidth_rule event_times",
         cox=("cox", ESTIMATE),
         solution=("solution", _SOLUTION),
-        event_times="event_times",
     )
 }
 

@@ -15,27 +15,15 @@ from riskset.storage.tables import TABLE
 LAYOUTS = {
     "survfit": Layout(
         SurvivalCurves,
-        **EVERY_FIT,
-        formula="formula",
-        groups="groups",
-        causes="causes",
-        n="n",
-        n_events="n_events",
-        notes="notes",
-        stype="stype",
+        EVERY_FIT,
+        "formula groups causes n n_events notes stype",
         resampling=("resampling", RESAMPLING),
         baseline=("baseline", BASELINE),
         rows=("sample", OUTCOMES),
         tables=("kept_tables", named(groups=TABLE, life_table=TABLE)),
     ),
     "survdiff": Layout(
-        LogRankTest,
-        **EVERY_FIT,
-        table=("table", TABLE),
-        chisq="chisq",
-        df="df",
-        p="p",
-        heading=("heading", LIST),
+        LogRankTest, EVERY_FIT, "chisq df p", table=("table", TABLE), heading=("heading", LIST)
     ),
 }
 

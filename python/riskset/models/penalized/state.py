@@ -16,52 +16,31 @@ from riskset.storage.parts import COEFFICIENTS, RegressionLayout
 from riskset.support.arrays import Floats, Sample
 
 _PATH_ARGUMENTS = Layout(
-    PathSettings,
-    alpha="alpha",
-    lambdas="lambdas",
-    n_lambdas="n_lambdas",
-    lambda_min_ratio="lambda_min_ratio",
-    folds="folds",
-    rule="rule",
-    unpenalized="free",
-    ties="ties",
+    PathSettings, "alpha lambdas n_lambdas lambda_min_ratio folds rule ties", unpenalized="free"
 )
 _ADAPTIVE_ARGUMENTS = Layout(
-    AdaptiveSettings,
-    inference="inference",
-    unpenalized="free",
-    lambda1="lambda1",
-    lambda2="lambda2",
-    tune="tune",
-    threshold="threshold",
-    ties="ties",
+    AdaptiveSettings, "inference lambda1 lambda2 tune threshold ties", unpenalized="free"
 )
-_PENALTIES = Layout(Penalties, lambda1="lambda1", lambda2="lambda2", scale="scale", cost="cost")
+_PENALTIES = Layout(Penalties, "lambda1 lambda2 scale cost")
 _SELECTION = Layout(
-    Selection,
-    ("hazards", HAZARDS),
-    status="status",
-    penalties=("penalties", _PENALTIES),
-    lambda1="lambda1",
-    converged="converged",
+    Selection, ("hazards", HAZARDS), "status lambda1 converged", penalties=("penalties", _PENALTIES)
 )
-_VOTES = Layout(Votes, share="share", threshold="threshold")
+_VOTES = Layout(Votes, "share threshold")
 _DEBIASED = Layout(Debiased, ("coefficients", COEFFICIENTS), predictor=("hazards", HAZARDS))
 LAYOUTS = {
     "coxnet": RegressionLayout(
         PathFit,
+        "lambdas status",
         arguments=("settings", _PATH_ARGUMENTS),
-        lambdas="lambdas",
         path="coefs",
-        status="status",
         cv_deviance=("deviance", named(mean=None, se=None)),
         chosen_step="step",
         predictor=("hazards", HAZARDS),
     ),
     "adaptive_coxnet": RegressionLayout(
         AdaptiveFit,
+        "tuned_by",
         arguments=("settings", _ADAPTIVE_ARGUMENTS),
-        tuned_by="tuned_by",
         selection=("first", _SELECTION),
         voting=("vote", named(votes=_VOTES, refit=_SELECTION)),
         debiased=("debiased", _DEBIASED),

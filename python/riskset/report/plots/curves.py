@@ -43,23 +43,16 @@ def steps(
     band: bool,
     ax: Axes | None,
 ) -> Axes:
-    """Each part has `time` and `estimate`, and perhaps `lower` and `upper`."""
+    """A step curve for each part, which has `time`, `estimate`, and perhaps `lower` and `upper`."""
     ax, lines, note = style.axes(ax, (6.4, 4.8)), [], None
     for number, part in enumerate(parts):
         look = style.line(number)
         lines += ax.step(part["time"], part["estimate"], where="post", **look)
         if "lower" in part:
-            ax.fill_between(
-                part["time"],
-                part["lower"],
-                part["upper"],
-                step="post",
-                color=look["color"],
-                **style.SHADE,
-            )
-            note = (
-                f"Shaded: {level * 100:g}% {'simultaneous band' if band else 'pointwise interval'}"
-            )
+            limits = part["lower"], part["upper"]
+            ax.fill_between(part["time"], *limits, step="post", color=look["color"], **style.SHADE)
+            kind = "simultaneous band" if band else "pointwise interval"
+            note = f"Shaded: {level * 100:g}% {kind}"
     ax.margins(x=0.01)
     ax.set_ylim(0, 1.02 if quantity == "Survival" else None)
     style.label(ax, "Time", quantity, note)
@@ -73,14 +66,8 @@ def mark_censoring(ax: Axes, parts: Sequence[pd.DataFrame], censored: Sequence[F
         times = np.unique(times)
         times = times[:: len(times) // _MOST_MARKS + 1]
         heights = part["estimate"].to_numpy()[np.searchsorted(part["time"], times, "right") - 1]
-        ax.plot(
-            times,
-            heights,
-            "|",
-            color=style.line(number)["color"],
-            markersize=6,
-            markeredgewidth=0.8,
-        )
+        colour = style.line(number)["color"]
+        ax.plot(times, heights, "|", color=colour, markersize=6, markeredgewidth=0.8)
 
 
 def set_ticks(ax: Axes, times: Floats | None) -> Floats:
@@ -96,6 +83,8 @@ def set_ticks(ax: Axes, times: Floats | None) -> Floats:
 
 
 def at_risk(ax: Axes, times: Floats, numbers: Floats, names: Sequence[str], coloured: bool) -> None:
+    """Writes the (groups, times) `numbers` at risk under the axis, a line for each group."""
+
     def write(text: str, x: float, row: int, on_axis: bool, **look: Any) -> None:
         ax.annotate(
             text,
@@ -115,13 +104,8 @@ def at_risk(ax: Axes, times: Floats, numbers: Floats, names: Sequence[str], colo
     write("At risk", 0, 0, False, fontweight="bold")
     for row, (name, counts) in enumerate(zip(names, numbers, strict=True), int(len(names) > 1)):
         if len(names) > 1:
-            write(
-                shortened(name, 32),
-                0,
-                row,
-                False,
-                color=style.line(row - 1)["color"] if coloured else "black",
-            )
+            colour = style.line(row - 1)["color"] if coloured else "black"
+            write(shortened(name, 32), 0, row, False, color=colour)
         for time, count in zip(times, counts, strict=True):
             write(f"{count:,.0f}", time, row, True)
 
