@@ -8,7 +8,7 @@ import pytest
 from scipy.special import ndtr
 
 import riskset as rs
-from riskset.models.extended_hazard.score import Score
+from riskset.models.extended_hazard.score import EfficientScore
 from tests.fitters import assert_same
 
 LL = rs.simulate.hazard_design("ll")
@@ -18,7 +18,7 @@ LL = rs.simulate.hazard_design("ll")
 def solved():
     data = LL.sample(400, 1).assign(g=np.arange(400) % 2, w=0.5 + np.arange(400) % 3)
     fit = rs.ehreg(LL.formula + " + strata(g)", data, weights="w")
-    return fit.solution.equations(fit._search().space, "eh"), fit.solution.theta
+    return fit.solution.equations(fit._search.space, "eh"), fit.solution.theta
 
 
 def test_the_score_is_the_direct_sum_and_is_solved(solved):
@@ -31,17 +31,17 @@ def test_the_score_is_the_direct_sum_and_is_solved(solved):
         centred @ (space.weights * equations.slope.at(residual)[0]),
         centred @ space.weights,
     ]
-    score = Score(equations, theta + 0.1)
+    score = EfficientScore(equations, theta + 0.1)
     assert_same(score.value, np.ravel(expected))
     assert_same(score.residuals().sum(axis=1), score.value)
-    assert np.abs(equations.imbalance(Score(equations, theta))).max() < 1e-4
+    assert np.abs(equations.imbalance(EfficientScore(equations, theta))).max() < 1e-4
 
 
 def test_derivatives_are_finite_differences(solved):
     equations, theta = solved
-    score, step = Score(equations, theta), 1e-6
+    score, step = EfficientScore(equations, theta), 1e-6
     changes = [
-        Score(equations, theta - d).value - Score(equations, theta + d).value
+        EfficientScore(equations, theta - d).value - EfficientScore(equations, theta + d).value
         for d in step * np.eye(4)
     ]
     np.testing.assert_allclose(np.transpose(changes) / (2 * step), score.derivative, atol=0.05)
@@ -50,7 +50,9 @@ def test_derivatives_are_finite_differences(solved):
             equations, weights=equations.weights * (1 + step * (np.arange(400) == row))
         )
         assert_same(
-            (Score(heavier, theta).value - score.value) / step, score.residuals()[:, row], 1e-4
+            (EfficientScore(heavier, theta).value - score.value) / step,
+            score.residuals()[:, row],
+            1e-4,
         )
 
 

@@ -1,66 +1,89 @@
-"""How far a simultaneous band reaches, in standard errors (Lin, Fleming and Wei 1994)."""
+"""Simultaneous bands, from simulated errors of the whole curve (Lin, Fleming and Wei 1994)."""
 
 import numpy as np
 from scipy.special import gammaincinv, ndtr
 
-from riskset.inference.coefficients import critical_value
-from riskset.inference.curves import Curves, knots_reached
-from riskset.inference.spread import Spread
+from riskset.inference.curves import Curves, jumps_until
+from riskset.inference.intervals import Intervals, critical_value, survival_limits
+from riskset.inference.variance import CurveVariance
 from riskset.support.arrays import Covariates, Floats, blocks
+from riskset.support.tolerances import TINY
 
 _MOST_POINTS = 2000
+_COUNTLESS = 1e8  # a number of events beyond which the gamma distribution is the normal one
 
 
 def _grid(curves: Curves, first: float, last: float) -> Floats:
     """One time in each step that the curves take within [first, last], thinned if they are many."""
-    knots = curves.knots()
-    begin = (knots <= first).sum(axis=1, keepdims=True) - 1
-    count = (knots <= last).sum(axis=1, keepdims=True) - begin
+    jumps = curves.jump_times()
+    begin = (jumps <= first).sum(axis=1, keepdims=True) - 1
+    count = (jumps <= last).sum(axis=1, keepdims=True) - begin
     if count.max() <= _MOST_POINTS:
         places = np.arange(count.max())[None, :]
     else:
         # The standardised error changes fastest among the first and the last few events.
         places = (count * np.sin(np.linspace(0, np.pi / 2, _MOST_POINTS)) ** 2).astype(np.intp)
-    places = np.clip(begin + np.minimum(places, count - 1), 0, knots.shape[1] - 1)
-    return np.clip(np.take_along_axis(knots, places, axis=1), first, last)
+    places = np.clip(begin + np.minimum(places, count - 1), 0, jumps.shape[1] - 1)
+    return np.clip(np.take_along_axis(jumps, places, axis=1), first, last)
 
 
-def band_reach(
-    curves: Curves, spread: Spread, rows: Covariates, times: Floats, level: float
+def band_critical_value(
+    curves: Curves, variance: CurveVariance, rows: Covariates, times: Floats, level: float
 ) -> Floats:
-    """(m, 1): the reach around each curve, over all of [min(times), max(times)]."""
-    reach = np.empty((len(rows), 1))
-    for block in blocks(len(rows), curves.most_knots + 1):
+    """(m, 1): the quantile of each curve's largest |error| / se over [min(times), max(times)]."""
+    critical = np.empty((len(rows), 1))
+    for block in blocks(len(rows), curves.most_jumps + 1):
         part, subjects = curves.take(block), rows.take(block)
         grid = _grid(part, times.min(), times.max())
-        se = np.sqrt(spread.variance(subjects, grid))
-        counted = (part.cumhaz(grid) > 0) & (se > 0) & np.isfinite(se)
-        scale = np.divide(1, se, out=np.zeros_like(se), where=counted)
-        with np.errstate(invalid="ignore"):  # fmax passes over an infinite error that has no scale
-            largest = [
-                np.fmax.reduce(
-                    np.abs(np.multiply(batch, scale, out=batch), out=batch), axis=2, initial=0
-                )
-                for batch in spread.deviations(subjects, grid)
-            ]
-        reach[block, 0] = np.quantile(np.concatenate(largest), level, axis=0)
-    return np.maximum(reach, critical_value(level))
+        se = np.sqrt(variance.at(subjects, grid))
+        is_counted = (part.cumhaz(grid) > 0) & (se > 0) & np.isfinite(se)
+        scale, largest = np.divide(1, se, out=np.zeros_like(se), where=is_counted), []
+        for errors in variance.draws(subjects, grid):
+            # An infinite error times a scale of 0 is NaN, which fmax passes over.
+            with np.errstate(invalid="ignore"):
+                errors *= scale
+            largest.append(np.fmax.reduce(np.abs(errors, out=errors), axis=2, initial=0))
+        critical[block, 0] = np.quantile(np.concatenate(largest), level, axis=0)
+    return np.maximum(critical, critical_value(level))
 
 
-def skewed_reach(
-    curves: Curves, times: Floats, relative_se: Floats, reach: Floats | float
-) -> Floats:
-    """(m, T): the reach towards lower hazards that has the normal tail of `reach`.
+def _skewed(curves: Curves, times: Floats, relative_se: Floats, z: Floats | float) -> Floats:
+    """(m, T): the critical value towards lower hazards that has the normal tail beyond z.
 
     After d events the baseline is a gamma variable of shape d, whose logarithm has a long lower
     tail; a normal band from the first event misses there twice as often as it claims. The rest of
-    the variance dilutes the skewness to that of the shape d⁴σ⁶.
+    the relative variance σ² dilutes the skewness to that of the shape d⁴σ⁶.
     """
     events = np.empty_like(relative_se)
-    for block in blocks(len(curves), curves.most_knots + 1):
+    for block in blocks(len(curves), curves.most_jumps + 1):
         at = np.broadcast_to(times, events[block].shape)
-        events[block] = knots_reached(curves.take(block).knots(), at)
-    variance = np.clip(relative_se**2, 1e-8, 1e8)
-    shape = np.clip(np.maximum(events**4 * variance**3, 1 / variance), 1, 1e8)  # ties hide events
-    quantile = np.maximum(gammaincinv(shape, ndtr(-reach)), 1e-300)
-    return np.maximum(-np.log(quantile / shape) * np.sqrt(shape), reach)  # type: ignore[no-any-return]
+        events[block] = jumps_until(curves.take(block).jump_times(), at)
+    variance = np.clip(relative_se**2, 1 / _COUNTLESS, _COUNTLESS)
+    # Tied events make one jump, but there are always at least 1 / σ² of them.
+    shape = np.clip(np.maximum(events**4 * variance**3, 1 / variance), 1, _COUNTLESS)
+    quantile = np.maximum(gammaincinv(shape, ndtr(-z)), TINY)
+    return np.asarray(np.maximum(-np.log(quantile / shape) * np.sqrt(shape), z))
+
+
+def log_log_band(
+    curves: Curves,
+    variance: CurveVariance,
+    rows: Covariates,
+    times: Floats,
+    se: Floats,
+    z: Floats | float,
+) -> Intervals:
+    """The band at the critical value z, given the cumulative hazard's `se` at `times`."""
+
+    def band(at: Floats, cumhaz: Floats, se: Floats) -> Intervals:
+        relative = np.divide(se, cumhaz, out=np.zeros_like(se), where=cumhaz > 0)
+        return survival_limits(cumhaz, se, z, _skewed(curves, at, relative, z), "log-log")
+
+    cumhaz = curves.cumhaz(times)
+    result = band(times, cumhaz, se)
+    if (is_early := (cumhaz == 0) & (times > 0)).any():
+        # Before its first step, a curve is at least what it is after that step.
+        first = curves.first_step()[:, None]
+        after = band(first, curves.held_cumhaz(first), np.sqrt(variance.at(rows, first)))
+        np.copyto(result.lower, np.where(after.lower < 1, after.lower, 0), where=is_early)
+    return result

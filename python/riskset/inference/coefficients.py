@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 from riskset._core import cox
 from riskset.errors import warn
+from riskset.inference.intervals import critical_value
 from riskset.inference.small_sample.estimates import Correction
 from riskset.inference.small_sample.working_model import WorkingModel
 from riskset.support.arguments import check_choice
@@ -18,6 +20,7 @@ from riskset.support.arrays import Flags, Floats, Indices
 from riskset.support.phrases import listed
 
 Statuses = NDArray[np.int8]
+Adjustment = Literal["bonferroni", "holm", "hochberg", "BH", "fdr", "BY"]
 
 # R's names for the adjustments, and statsmodels' names.
 _ADJUSTMENTS = {
@@ -55,8 +58,18 @@ def warn_of_infinite(names: Sequence[str], status: Statuses) -> None:
         )
 
 
-def critical_value(level: float) -> float:
-    return float(ndtri((1 + level) / 2))
+class Reference(Protocol):
+    """A distribution that replaces the normal one for some coefficients: t, exact or profile."""
+
+    @property
+    def applies(self) -> Flags: ...
+    @property
+    def df(self) -> Floats:
+        """Finite for t limits alone."""
+
+    def p(self, z: Floats, estimate: Floats) -> Floats: ...
+    def margins(self, se: Floats, level: float) -> tuple[Floats, Floats]:
+        """How far the lower limit and the upper one lie from the estimate."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -68,8 +81,8 @@ class Coefficients:
     status: Statuses
     covariance: Floats | None
     """Among the `ESTIMATED` coefficients alone; None where there are too many for a matrix."""
-    correction: Correction | None = None
-    """For few events or units; None where no coefficient needs one."""
+    correction: Reference | None = None
+    """None where every coefficient has normal limits."""
 
     @classmethod
     def of(cls, coef: Floats, status: Statuses, covariance: Floats) -> Self:
@@ -106,7 +119,7 @@ class Coefficients:
     ) -> Self:
         """With those at `places` corrected, as `Correction.of` says for their `contrasts`."""
         correction, inflation = Correction.of(model, contrasts, is_sandwich, least)
-        if not correction.applies.any():
+        if self.correction is not None or not correction.applies.any():
             return self
         correction, factors = correction.placed(places, len(self.se)), np.ones(len(self.se))
         factors[places] = np.sqrt(inflation)
@@ -156,3 +169,19 @@ class Coefficients:
             adjusted = multipletests(np.nan_to_num(p[tested], nan=1.0), method=method)[1]
             p[tested] = np.where(np.isnan(p[tested]), np.nan, adjusted)
         return p
+
+    def table(
+        self, index: "pd.Index[Any]", level: float, ratio_sign: int, adjust: str | None = None
+    ) -> pd.DataFrame:
+        """The summary's, in which the ratios are e^(ratio_sign · coefficient)."""
+        lower, upper = self.limits(level)
+        columns = {"estimate": self.estimate, "se": self.se, "z": self.z, "p": self.p}
+        columns |= {"lower": lower, "upper": upper}
+        with np.errstate(over="ignore"):
+            ratios = np.exp(ratio_sign * np.array([self.estimate, *(lower, upper)[::ratio_sign]]))
+        columns |= zip(("ratio", "ratio_lower", "ratio_upper"), ratios, strict=True)
+        if self.correction is not None and np.isfinite(self.correction.df).any():
+            columns["df"] = np.where(np.isfinite(self.se), self.correction.df, np.nan)
+        if adjust is not None:
+            columns["p_adjusted"] = self.adjusted_p(adjust)
+        return pd.DataFrame(columns, index.copy())

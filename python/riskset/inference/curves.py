@@ -5,6 +5,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,19 +13,16 @@ from numpy.polynomial.chebyshev import chebpts1, chebvander
 
 from riskset._core import cox
 from riskset.inference.baseline import Baseline
-from riskset.support.arrays import Codes, Flags, Floats, Indices, blocks
+from riskset.support.arrays import Codes, Covariates, Flags, Floats, Indices, blocks
 from riskset.support.tolerances import ROUNDING
 
+# Where less than e^−this is left at a curve's start, a difference of areas would be mostly rounding.
+_LARGEST_CUMHAZ_FOR_AREAS = 12.0
 _FLAT = 1.5e-8  # a curve this close to a quantile's level lies on it
 
 # Interpolation from these points in [0, 1] gives exp(−c·e^u) within 1e-12, whatever c is.
 _NODES = (chebpts1(16) + 1) / 2
 _FROM_NODES = np.linalg.inv(chebvander(2 * _NODES - 1, len(_NODES) - 1))
-
-
-def decay_in_place(values: Floats) -> Floats:
-    """e^−values. On long curves, a new array costs more than the arithmetic."""
-    return np.exp(np.negative(values, out=values), out=values)
 
 
 def first_crossing(knots: Floats, survival: Floats, level: float, horizon: Floats) -> Floats:
@@ -39,7 +37,7 @@ def first_crossing(knots: Floats, survival: Floats, level: float, horizon: Float
     return np.where(np.isfinite(reached), (reached + np.maximum(passed, reached)) / 2, np.nan)
 
 
-def knots_reached(knots: Floats, times: Floats) -> Indices:
+def jumps_until(knots: Floats, times: Floats) -> Indices:
     """(m, T): how many of each row's (m or 1, G) ascending knots are at or before each time."""
     bounds = np.arange(len(knots) + 1, dtype=np.int32) * knots.shape[1]
     owners = np.arange(len(times), dtype=np.int32) % len(knots)
@@ -53,7 +51,7 @@ def durations(knots: Floats, time: float) -> Floats:
 
 
 class Curves(ABC):
-    """Right-continuous step curves, known up to each subject's horizon.
+    """Right-continuous curves, in steps or smooth, known up to each subject's horizon.
 
     Extended past it, a curve keeps its average hazard: Λ(t) = Λ(horizon) · t / horizon.
     """
@@ -68,15 +66,18 @@ class Curves(ABC):
 
     @property
     @abstractmethod
-    def most_knots(self) -> int:
-        """An upper bound on the width of `knots()`."""
+    def most_jumps(self) -> int:
+        """An upper bound on the width of `jump_times()`."""
 
     @abstractmethod
     def take(self, rows: slice) -> Self: ...
 
     @abstractmethod
-    def knots(self) -> Floats:
-        """(m or 1, G): the times at which each curve steps, ascending; the last may repeat."""
+    def jump_times(self) -> Floats:
+        """(m or 1, G): the ascending times at which each curve steps; the last may repeat.
+
+        For a smooth curve they are a grid so fine that it may be taken for level between them.
+        """
 
     @abstractmethod
     def held_cumhaz(self, times: Floats) -> Floats:
@@ -95,9 +96,15 @@ class Curves(ABC):
         """Whether `risk_score` gives the curves' order at every time."""
         return False
 
-    @abstractmethod
     def passing_times(self, levels: Floats) -> Floats:
         """When each curve first passes each of (m or 1, L) cumulative hazards, if it ever does."""
+        high = self.horizon[:, None].repeat(levels.shape[1], axis=1)
+        low = np.zeros_like(high)
+        for _ in range(50):
+            middle = (low + high) / 2
+            has_passed = self.held_cumhaz(middle) > levels
+            low, high = np.where(has_passed, low, middle), np.where(has_passed, middle, high)
+        return high
 
     def first_step(self) -> Floats:
         """(m,): when each curve leaves 1; its horizon if it never does."""
@@ -122,7 +129,9 @@ class Curves(ABC):
         return values
 
     def survival(self, times: Floats, extend: bool = False) -> Floats:
-        return decay_in_place(self.cumhaz(times, extend))
+        values = self.cumhaz(times, extend)
+        # For many subjects and times, a second array would cost more than the arithmetic.
+        return np.exp(np.negative(values, out=values), out=values)
 
     def failure(self, times: Floats, extend: bool = False) -> Floats:
         return -np.expm1(-self.cumhaz(times, extend))
@@ -187,7 +196,7 @@ class ScaledCurves(Curves):
         return horizons if self.speed is None else horizons / self.speed
 
     @property
-    def most_knots(self) -> int:
+    def most_jumps(self) -> int:
         return int(np.diff(self.baseline.bounds).max())
 
     def take(self, rows: slice) -> Self:
@@ -224,7 +233,7 @@ class ScaledCurves(Curves):
             times = known
         return times if self.speed is None else times / self.speed[:, None]
 
-    def knots(self) -> Floats:
+    def jump_times(self) -> Floats:
         counts = np.diff(self.baseline.bounds)[self.stratum_codes]
         return self._knot_times(np.arange(counts.max(initial=1))[None, :])
 
@@ -253,7 +262,7 @@ class ScaledCurves(Curves):
             nodes, places = np.unique(within[members], return_inverse=True)
             is_few = len(nodes) <= len(_NODES)
             risks = np.exp(panel + (nodes if is_few else _NODES))
-            areas = baseline.accumulate(decay_in_place(levels * risks) * widths)
+            areas = baseline.accumulate(np.exp(-levels * risks) * widths)
             if is_few:
                 result[members] += areas[steps[members], places[:, None]]
                 continue
@@ -281,3 +290,62 @@ class ScaledCurves(Curves):
 def relative_risk(log_risk: Floats, lowest: float = -300) -> Floats:
     """e^log_risk, kept within the range in which squares and products stay finite."""
     return np.exp(np.clip(log_risk, lowest, 300))
+
+
+@dataclass(frozen=True, eq=False)
+class ConditionalCurves(Curves):
+    """S(t) / S(start), which is 1 until the start. Times keep their scale and origin."""
+
+    whole: Curves
+    start: Floats
+    """(m, 1)."""
+
+    def __len__(self) -> int:
+        return len(self.whole)
+
+    @cached_property
+    def _before(self) -> Floats:
+        return self.whole.held_cumhaz(self.start)
+
+    @property
+    def horizon(self) -> Floats:
+        return np.maximum(self.whole.horizon, self.start[:, 0])
+
+    @property
+    def most_jumps(self) -> int:
+        return self.whole.most_jumps
+
+    def take(self, rows: slice) -> Self:
+        return replace(self, whole=self.whole.take(rows), start=self.start[rows])
+
+    def jump_times(self) -> Floats:
+        return np.maximum(self.whole.jump_times(), self.start)
+
+    def held_cumhaz(self, times: Floats) -> Floats:
+        return self.whole.held_cumhaz(np.maximum(times, self.start)) - self._before
+
+    def smoothed_hazard(self, times: Floats) -> Floats:
+        return np.where(times < self.start, 0, self.whole.smoothed_hazard(times))
+
+    def tail_hazard(self) -> Floats:
+        return self.whole.tail_hazard()
+
+    def passing_times(self, levels: Floats) -> Floats:
+        return np.maximum(self.whole.passing_times(levels + self._before), self.start)
+
+    def area(self, times: Floats) -> Floats:
+        start = np.clip(self.start, 0, times)
+        end = np.minimum(times, np.maximum(self.whole.horizon[:, None], 0))
+        area = self.whole.area(end) - self.whole.area(np.minimum(start, end))
+        area = start + area * np.exp(np.minimum(self._before, _LARGEST_CUMHAZ_FOR_AREAS))
+        for row in np.flatnonzero(self._before > _LARGEST_CUMHAZ_FOR_AREAS).tolist():
+            alone = self.take(slice(row, row + 1))
+            edges = np.append(0, alone.jump_times())[None]
+            survival = np.exp(-alone.held_cumhaz(edges))
+            area[row] = [(survival * durations(edges, time)).sum() for time in times[row]]
+        return area
+
+
+def given_survival(curves: Curves, rows: Covariates) -> Curves:
+    """The `curves` of `rows`, from the time to which each has survived."""
+    return curves if rows.survived is None else ConditionalCurves(curves, rows.survived[:, None])

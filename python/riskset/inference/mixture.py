@@ -25,8 +25,8 @@ class MixedCurves(Curves):
         return np.asarray(np.min([part.horizon for part in self.parts], axis=0))
 
     @property
-    def most_knots(self) -> int:
-        return sum(part.most_knots for part in self.parts)
+    def most_jumps(self) -> int:
+        return sum(part.most_jumps for part in self.parts)
 
     def take(self, rows: slice) -> Self:
         return replace(self, parts=[part.take(rows) for part in self.parts])
@@ -41,20 +41,11 @@ class MixedCurves(Curves):
         failure = self._mean(lambda part: -np.expm1(-cumhaz(part)))
         return -np.log1p(-np.minimum(failure, 1 - 2.0**-53))
 
-    def knots(self) -> Floats:
-        knots = [part.knots() for part in self.parts]
+    def jump_times(self) -> Floats:
+        knots = [part.jump_times() for part in self.parts]
         rows = max(map(len, knots))
         joined = np.hstack([np.broadcast_to(k, (rows, k.shape[1])) for k in knots])
         return np.minimum(np.sort(joined, axis=1), self.horizon[:, None])
-
-    def passing_times(self, levels: Floats) -> Floats:
-        high = self.horizon[:, None].repeat(levels.shape[1], axis=1)
-        low = np.zeros_like(high)
-        for _ in range(50):
-            middle = (low + high) / 2
-            reached = self.held_cumhaz(middle) > levels
-            low, high = np.where(reached, low, middle), np.where(reached, middle, high)
-        return high
 
     def held_cumhaz(self, times: Floats) -> Floats:
         return self._mixed(lambda part: part.held_cumhaz(times))

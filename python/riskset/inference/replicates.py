@@ -1,4 +1,4 @@
-"""Refits under resampling weights, and the spread of coefficients and curves among them."""
+"""Refits under resampling weights, and the variance of coefficients and curves among them."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -9,11 +9,10 @@ import numpy as np
 
 from riskset.errors import RisksetError
 from riskset.inference.coefficients import Coefficients, Status, Statuses
-from riskset.inference.conditional import given_survival
-from riskset.inference.curves import Curves
-from riskset.inference.noise import lone_strata
+from riskset.inference.curves import Curves, given_survival
+from riskset.inference.influence import lone_strata, require_replication
 from riskset.inference.resampling import Multipliers, Resampling
-from riskset.inference.spread import Spread, require_replication
+from riskset.inference.variance import CurveVariance
 from riskset.support.arrays import Covariates, Flags, Floats, Sample, blocks
 
 _MOST_KEPT_CELLS = 1 << 19
@@ -70,9 +69,9 @@ class Replicates:
         failed = f", of which {self.n_failed} failed" if self.n_failed else ""
         return f"{len(self.coef):,} resamples{failed}"
 
-    def spread(
+    def variance(
         self, sample: Sample, cumhaz: ReplicateCumhaz, curves: Callable[[Covariates], Curves]
-    ) -> "ResampledSpread":
+    ) -> "ResampledVariance":
         """Each replicate's baseline is made again from its coefficients and weights, in batches."""
         lone, numbers = (
             lone_strata(sample.stratum_codes, self.multipliers.units),
@@ -87,7 +86,7 @@ class Replicates:
                     multipliers = self.multipliers.draw(numbers[batch])[kept]
                     yield cumhaz(self.coef[batch][kept], multipliers, rows, times)
 
-        return ResampledSpread(refitted, curves)
+        return ResampledVariance(refitted, curves)
 
     def coefficients(self, coef: Floats, status: Statuses) -> Coefficients:
         """The table for the estimate `coef`, whose own status is `status`."""
@@ -111,7 +110,7 @@ def _less(batch: Floats, centre: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class ResampledSpread(Spread):
+class ResampledVariance(CurveVariance):
     refitted: Callable[[Covariates, Floats], Iterator[Floats]]
     """Rows and times to new (b, m, T) batches of the refits' cumulative hazards."""
     curves: Callable[[Covariates], Curves]
@@ -119,9 +118,7 @@ class ResampledSpread(Spread):
     _latest: list[Any] = field(default_factory=lambda: [None] * 3, init=False)
     """Rows, times and their moments: a band asks for the variance and then for the deviations."""
 
-    @property
-    def is_resampled(self) -> bool:
-        return True
+    is_resampled = True
 
     def _batches(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
         if rows.survived is None:
@@ -153,19 +150,19 @@ class ResampledSpread(Spread):
             self._latest[:] = rows, times, (mean, factor, variance)
         return mean, factor, variance
 
-    def variance(self, rows: Covariates, times: Floats) -> Floats:
+    def at(self, rows: Covariates, times: Floats) -> Floats:
         _, factor, variance = self._moments(rows, times)
         return factor**2 * variance
 
-    def deviations(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
+    def draws(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
         mean, factor, _ = self._moments(rows, times)
         return (_less(batch, mean) * factor for batch in self._batches(rows, times))
 
-    def loadings(self, rows: Covariates, times: Floats, weights: Floats, pooled: bool) -> Floats:
+    def influence(self, rows: Covariates, times: Floats, weights: Floats, pooled: bool) -> Floats:
         def combine(batch: Floats) -> Floats:
             if pooled:
                 return np.tensordot(weights, batch, ((1, 2), (1, 2)))
             return (weights.transpose(1, 0, 2) @ batch.transpose(1, 2, 0)).transpose(1, 0, 2)
 
-        sums = np.concatenate([combine(batch) for batch in self.deviations(rows, times)], axis=-1)
+        sums = np.concatenate([combine(batch) for batch in self.draws(rows, times)], axis=-1)
         return sums / np.sqrt(sums.shape[-1] - 1)  # type: ignore[no-any-return]

@@ -36,7 +36,7 @@ def threshold_from_noise(null_shares: Floats, covariates_per_event: float) -> fl
     return float(np.clip(np.quantile(null_shares, 1 - kept), _LOWEST, _HIGHEST))
 
 
-def with_selection_noise(voted: Replicates, perturbed: Replicates, per_event: float) -> Replicates:
+def with_selection_error(voted: Replicates, perturbed: Replicates, per_event: float) -> Replicates:
     """Each refit on the kept set, moved part of the way to the refit of its weights on all columns.
 
     The first kind takes the vote as given, and so varies too little. `per_event` is the number of

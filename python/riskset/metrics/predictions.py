@@ -66,7 +66,7 @@ class Predictions:
             times=times,
             survival_at=lambda at: curves.survival(at[None], extend=True),
             order=curves.risk_score(times[-1]) if curves.never_cross else None,
-            first_step=float(curves.knots()[0, 0]) if curves.never_cross else -np.inf,
+            first_step=float(curves.jump_times()[0, 0]) if curves.never_cross else -np.inf,
         )
 
     @cached_property

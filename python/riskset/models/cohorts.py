@@ -1,7 +1,6 @@
 """The cohort of a contrast, with one variable set to each of its levels."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,23 +8,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from riskset.errors import RisksetError
-from riskset.formula import ModelFrame, NewRows, as_frame
+from riskset.formula import ModelFrame, as_frame
 from riskset.formula.text import find_level
 from riskset.inference.standardise import Cohorts
-from riskset.support.arguments import check_result_size, check_starts
+from riskset.models.fit import starting_at
+from riskset.support.arguments import check_result_size
 from riskset.support.phrases import listed
 
 _MOST_NUMERIC_LEVELS = 10
-
-
-def starting_at(new: NewRows, start: ArrayLike | None) -> NewRows:
-    """The rows as known to have survived to `start`. One whose start is missing is incomplete."""
-    if start is None:
-        return new
-    starts = check_starts(start, len(new.complete))
-    rows = replace(new.covariates, survived=starts[new.complete])
-    known = ~np.isnan(starts)
-    return NewRows(rows.take(known[new.complete]), new.complete & known, new.index)
 
 
 def _levels(frame: ModelFrame, column: "pd.Series[Any]", values: Sequence[Any] | None) -> list[Any]:

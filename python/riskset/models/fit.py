@@ -1,87 +1,172 @@
-"""What every regression fit offers, written on the few things that a model supplies."""
+"""A regression fit, which has a curve for any subject. `capabilities` adds what else it may have."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from riskset.errors import RisksetError
-from riskset.inference.coefficients import Status
-from riskset.inference.combinations import read_combinations
-from riskset.inference.resampling import ResamplingOptions
-from riskset.inference.standardise import standardise
-from riskset.inference.tables import (
-    CURVE_QUANTITIES,
-    CurveQuestion,
-    coefficient_table,
-    contrast_columns,
-    explained,
-    fill_rows,
-    long_columns,
-)
-from riskset.models.cohorts import cohorts_by_level, starting_at
-from riskset.models.model import Model
-from riskset.report.plots import coefficients as coefficient_plots
+from riskset.formula import Design, ModelFrame, NewRows
+from riskset.inference.coefficients import Coefficients
+from riskset.inference.curves import Curves, given_survival
+from riskset.inference.quantities import QUANTITIES
+from riskset.inference.resampling import Resampling
+from riskset.inference.tables import check_confidence, fill_rows
+from riskset.models.method import Method, MethodName
+from riskset.models.result import Result
 from riskset.report.plots import curves as curve_plots
-from riskset.report.summary import CombinationTest, Commentary, Summary
-from riskset.support.arguments import check_choice, check_level, check_result_size, check_times
-from riskset.support.arrays import Floats
+from riskset.report.summary import Commentary
+from riskset.support.arguments import check_choice, check_result_size, check_starts, check_times
+from riskset.support.arrays import Covariates, Floats
 from riskset.support.phrases import listed
-from riskset.support.threads import one_blas_thread
+from riskset.support.public import lazy, public
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_PREDICTIONS = ("survival", "risk", "cumhaz", "hazard", "rmst", "lp", "median")
-_LARGEST_COVARIANCE = 5000
+Prediction = Literal["survival", "risk", "cumhaz", "hazard", "rmst", "lp", "median"]
+
 _MOST_PLOTTED_TIMES = 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Fit(Model):
-    """An immutable fit. `method` names a way to measure uncertainty; None is the fit's default."""
+class Fit(Result):
+    """A regression fit.
+
+    Attributes
+    ----------
+    loglik : float
+        The log likelihood that the model maximises, at the estimate.
+    converged : bool
+        Whether the search for the estimate converged.
+    """
+
+    design: Design
+    frame: ModelFrame | None
+    """The training rows; None in a fit saved with `data=False`."""
+    loglik: float
+    converged: bool
+    kept_coefficients: Coefficients | None = None
+    """The default table of a fit that no longer has its rows."""
+    kept_commentary: Commentary | None = None
+
+    # What a model supplies. Its curves must work without `frame`.
+
+    _methods: ClassVar[Mapping[str, type[Method[Any]]]]
+    """By name. The first is the default."""
+    _plots_intervals: ClassVar[bool] = True
+    """Whether `plot_survival` draws intervals unasked."""
 
     @property
-    def coef(self) -> pd.Series[float]:
-        """The coefficients by name, on the data's own scale."""
-        estimate = self._coefficients(self._default_method).estimate
-        return pd.Series(estimate, self._index, name="coef", copy=True)
+    @abstractmethod
+    def _title(self) -> str: ...
 
     @property
-    def vcov(self) -> pd.DataFrame:
-        """Their covariance; past 5,000 coefficients, that of the estimated ones alone."""
-        coefficients, index = self._coefficients(self._default_method), self._index
-        if coefficients.covariance is None:
-            raise RisksetError("There are too many coefficients for vcov; confint() has each se.")
-        known = index[coefficients.status == Status.ESTIMATED]
-        vcov = pd.DataFrame(coefficients.covariance, known, known, copy=True)
-        return vcov if len(index) > _LARGEST_COVARIANCE else vcov.reindex(index, columns=index)
+    @abstractmethod
+    def _event_times(self) -> Floats:
+        """Ascending: where curves are read by default."""
 
-    def summary(
-        self,
-        method: str | None = None,
-        level: float = 0.95,
-        *,
-        adjust: str | None = None,
-        **resampling: Unpack[ResamplingOptions],
-    ) -> Summary:
-        """The coefficient table. `adjust` ("holm", "BH", ... as in R) adds adjusted p-values.
+    @abstractmethod
+    def _curves(self, rows: Covariates) -> Curves: ...
 
-        >>> import riskset as rs
-        >>> fit = rs.coxph("Surv(time, status) ~ age + sex", rs.datasets.load("lung"))
-        >>> fit.summary(adjust="holm").table["p_adjusted"].round(4).tolist()
-        [0.0646, 0.0044]
-        """
-        fit, method = self._resolve(method, resampling)
-        level, coefficients = check_level(level), fit._coefficients(method)
-        table = coefficient_table(coefficients, self._index, level, self._ratio_sign, adjust)
-        return Summary(table, level, coefficients, partial(fit._surround, method))
+    @abstractmethod
+    def _linear_predictor(self, rows: Covariates) -> Floats:
+        """(m,), or (m, 2) for the time and hazard parts."""
+
+    @abstractmethod
+    def _refit(self, frame: ModelFrame) -> Self:
+        """The whole procedure again, tuning included, on other rows of the same design."""
+
+    # What it may override.
+
+    @property
+    def _default_method(self) -> str:
+        return next(iter(self._methods))
+
+    @property
+    def _index(self) -> pd.Index[Any]:
+        """The coefficients' names. That of a design's column ties the coefficient to it."""
+        return pd.Index(self.design.names)
+
+    @property
+    def _refit_seconds(self) -> float:
+        """A rough cost, which sets the size of a batch of refits."""
+        return 1.0
+
+    def _without_rows(self) -> Self:
+        return replace(self, frame=None)
+
+    # What it gets.
+
+    @staticmethod
+    def _fields_from(
+        frame: ModelFrame, resampling: Resampling, small_sample: bool
+    ) -> dict[str, Any]:
+        """The fields that every fit has, other than `loglik` and `converged`."""
+        sizes = {"n": len(frame.sample), "n_events": int(np.count_nonzero(frame.sample.event))}
+        rows = {"design": frame.design, "frame": frame, "n_dropped": frame.n_dropped}
+        return sizes | rows | {"resampling": resampling, "small_sample": small_sample}
+
+    def _rows(self, purpose: str) -> ModelFrame:
+        if self.frame is None:
+            raise RisksetError(
+                f"{purpose} needs the training rows, and this fit was saved with data=False. "
+                "Use a fit saved with its data."
+            )
+        return self.frame
+
+    @lazy
+    def _methods_used(self) -> dict[tuple[str, Resampling], Method[Any]]:
+        return {}
+
+    def _method(self, name: str | None = None, options: Mapping[str, Any] | None = None) -> Any:
+        """It is kept, with its resamples. `options` are settings of `Resampling` to change."""
+        name = check_choice("method", name or self._default_method, self._methods)
+        resampling = replace(self.resampling, **options) if options else self.resampling
+        if resampling != self.resampling:
+            self._rows("Changing the resampling")
+        method = self._methods[name](self, name, resampling)
+        return self._methods_used.setdefault((name, resampling), method)
+
+    def _new_rows(self, newdata: Any) -> NewRows:
+        if newdata is not None:
+            return self.design.covariates(newdata)
+        frame = self._rows("Leaving out newdata")
+        sample = frame.sample
+        rows = Covariates(x=sample.x, offset=sample.offset, strata=sample.strata)
+        rows = rows.take(sample.in_input_order(np.arange(len(sample))))
+        return NewRows(rows, np.ones(len(rows), bool), frame.index.view())
+
+    def _rows_for_curves(self, newdata: Any, start: ArrayLike | None) -> NewRows:
+        new = self._new_rows(newdata)
+        if start is None and newdata is not None:
+            start = self.design.start_times(newdata)
+        elif start is None and (sample := self._rows("Predicting").sample).start is not None:
+            start = sample.in_input_order(sample.start)
+        return starting_at(new, start)
+
+    def _typical_rows(self) -> NewRows:
+        """At the design's centre, in each stratum: mean covariates, and reference levels."""
+        labels = self.design.strata_labels
+        count = len(labels) or 1
+        strata = np.arange(count, dtype=np.int32) if labels else None
+        rows = Covariates(x=np.zeros((count, len(self.design.names))), strata=strata)
+        return NewRows(rows, np.ones(count, bool), pd.Index(labels or ["Typical subject"]))
+
+    def _default_curves(self, rows: Covariates) -> Curves:
+        return given_survival(self._curves(rows), rows)
+
+    def _risk_score(self, rows: Covariates) -> Floats:
+        return self._curves(rows).risk_score(float(self._event_times[-1]))
+
+    def _heading(self) -> list[str]:
+        return [self._title, " ".join(self.design.formula.split()), self._sizes()]
 
     def _design_notes(self) -> list[str]:
         references = [f"{name} = {value}" for name, value in self.design.references.items()]
@@ -91,129 +176,58 @@ class Fit(Model):
             *self.design.notes,
         ]
 
-    def _surround(self, method: str) -> Commentary:
-        own = self._commentary(method)
-        above, notes = [*self._heading(), *own.above], [*self._design_notes(), *own.notes]
-        return replace(own, above=above, notes=notes)
+    def __repr__(self) -> str:
+        return f"<{'; '.join(self._heading())}>"
 
-    @one_blas_thread()
-    def confint(
-        self,
-        what: str = "coef",
-        *,
-        level: float = 0.95,
-        method: str | None = None,
-        exponentiate: bool = False,
-        newdata: Any = None,
-        times: ArrayLike | None = None,
-        probs: ArrayLike | None = None,
-        start: ArrayLike | None = None,
-        band: bool = False,
-        transform: str = "log-log",
-        **resampling: Unpack[ResamplingOptions],
-    ) -> pd.DataFrame:
-        """Intervals for "coef", or for the "survival", "rmst" or "quantile" of `newdata`'s rows.
-
-        `exponentiate` gives the summary's ratios. `band=True` makes survival's limits hold at once
-        over all of [min(times), max(times)].
-
-        >>> import riskset as rs
-        >>> fit = rs.coxph("Surv(time, status) ~ sex", rs.datasets.load("lung"))
-        >>> fit.confint("survival", newdata={"sex": [2]}, times=[365]).round(2)
-           row   time  estimate    se  lower  upper
-        0    0  365.0      0.53  0.05   0.42   0.62
-        """
-        fit, method = self._resolve(method, resampling)
-        if check_choice("what", what, ("coef", *CURVE_QUANTITIES)) == "coef":
-            if band or not (newdata is None and times is None and probs is None and start is None):
-                raise RisksetError(
-                    'newdata, times, probs, start and band need confint("survival", ...).'
-                )
-            table = Fit.summary(fit, method, level).table
-            if not exponentiate:
-                return table[["estimate", "se", "lower", "upper"]]
-            ratio, lower, upper = table["ratio"], table["ratio_lower"], table["ratio_upper"]
-            se = ratio * table["se"]
-            return pd.DataFrame({"estimate": ratio, "se": se, "lower": lower, "upper": upper})
-        if exponentiate:
-            raise RisksetError(f"exponentiate=True is for coefficients, not for {what!r}.")
-        question = CurveQuestion.of(what, times, probs, level, transform, band)
-        spread, new = fit._spread(method), self._rows_for_curves(newdata, start)
-        curves, corrector = fit._subject_curves(new.covariates, method), fit._corrector(method)
-        columns = question.columns(
-            curves, spread, corrector, new.covariates, new.index, new.complete
-        )
-        return explained(pd.DataFrame(columns), new.complete)
-
-    @one_blas_thread()
-    def contrast(
-        self,
-        variable: str,
-        what: str = "survival",
-        *,
-        times: ArrayLike | None = None,
-        values: Sequence[Any] | None = None,
-        newdata: Any = None,
-        start: ArrayLike | None = None,
-        level: float = 0.95,
-        method: str | None = None,
-        **resampling: Unpack[ResamplingOptions],
-    ) -> pd.DataFrame:
-        """Survival or "rmst" averaged over the cohort with `variable` set to each level.
-
-        Each is compared with the first. `values` chooses the levels and `newdata` the cohort.
-
-        >>> import riskset as rs
-        >>> fit = rs.coxph("Surv(time, status) ~ age + sex", rs.datasets.load("lung"))
-        >>> fit.contrast("sex", times=365)["difference"].round(2).tolist()
-        [0.0, 0.18]
-        """
-        fit, method = self._resolve(method, resampling)
-        check_choice("what", what, ("survival", "rmst"))
-        if times is None:
-            raise RisksetError("contrast needs times=, such as times=[180, 365].")
-        points, level = np.sort(check_times(times)), check_level(level)
-        cohorts = cohorts_by_level(self._rows("contrast"), variable, values, newdata, start)
-        check_result_size(len(cohorts.weights), len(cohorts.levels) * len(points))
-        curves_of = partial(fit._subject_curves, method=method)
-        averages = standardise(
-            curves_of, fit._spread(method), fit._corrector(method), cohorts, what, points, level
-        )
-        return explained(pd.DataFrame(contrast_columns(cohorts.levels, points, *averages)))
-
-    @one_blas_thread()
+    @public
     def predict(
         self,
         newdata: Any = None,
-        type: str = "survival",
+        type: Prediction = "survival",
         times: ArrayLike | None = None,
         extend: bool = False,
         *,
         start: ArrayLike | None = None,
     ) -> Any:
-        """A row for each row of `newdata` (default: the training rows).
+        """Predict for each subject.
 
-        "survival", "risk", "cumhaz", "hazard" and "rmst" have a column for each time (default: the
-        event times); "lp" and "median" are Series. Past the end of follow-up curves are NaN, unless
-        `extend` carries them on at their average hazard.
+        Parameters
+        ----------
+        {newdata}
+        type : {"survival", "risk", "cumhaz", "hazard", "rmst", "lp", "median"}, default "survival"
+            The chance of being event-free, or of an event; the cumulative or the smoothed hazard;
+            the restricted mean; the linear predictor; or the median time.
+        times : float or array-like, optional
+            When to read the curves. The default is the event times.
+        extend : bool, default False
+            Whether a curve goes on past the end of follow-up at its average hazard, or is NaN.
+        {start}
 
+        Returns
+        -------
+        DataFrame or Series
+            A row for each subject, and a column for each time. "lp" and "median" are Series, except
+            that a model with a time part and a hazard part has a column of "lp" for each. A row
+            with a missing value is NaN.
+
+        Examples
+        --------
         >>> import riskset as rs
         >>> fit = rs.coxph("Surv(time, status) ~ sex", rs.datasets.load("lung"))
         >>> fit.predict({"sex": [1, 2]}, "median").tolist()
         [284.0, 394.0]
         """
-        check_choice("type", type, _PREDICTIONS)
+        check_choice("type", type, Prediction)
         new = self._new_rows(newdata) if type == "lp" else self._rows_for_curves(newdata, start)
-        curves_of = partial(self._subject_curves, method=self._default_method)
         columns: Any = ["time", "hazard"]
         if type == "lp":
             values = self._linear_predictor(new.covariates)
         elif type == "median":
-            values = curves_of(new.covariates).quantile(0.5, extend)
+            values = self._default_curves(new.covariates).quantile(0.5, extend)
         else:
             points = self._event_times if times is None else check_times(times)
             check_result_size(len(new.index), len(points))
-            curves = curves_of(new.covariates)
+            curves = self._default_curves(new.covariates)
             read = {"cumhaz": curves.cumhaz, "hazard": curves.hazard, "risk": curves.failure}
             read |= {"survival": curves.survival, "rmst": curves.restricted_mean}
             values, columns = read[type](points[None], extend), pd.Index(points, name="time")
@@ -222,32 +236,7 @@ class Fit(Model):
             return pd.Series(values, new.index, name=type, copy=False)
         return pd.DataFrame(values, new.index, columns, copy=False)
 
-    def lincom(
-        self, combinations: Any, level: float = 0.95, method: str | None = None
-    ) -> CombinationTest:
-        """Wald tests of linear combinations of the coefficients, each alone and all together.
-
-        Give one as {coefficient: multiplier}; several as a list of those, a dict of them by name,
-        or a matrix with a column for each coefficient.
-
-        >>> import riskset as rs
-        >>> fit = rs.coxph("Surv(time, status) ~ rx", rs.datasets.load("colon").query("etype == 2"))
-        >>> fit.lincom({"rxLev+5FU": 1, "rxLev": -1}).table["ratio"].round(2).tolist()
-        [0.71]
-        """
-        matrix, labels = read_combinations(combinations, self._index)
-        with one_blas_thread():
-            combined, test = self._combine(matrix, self._resolve(method, {})[1])
-        table = coefficient_table(combined, labels, check_level(level), self._ratio_sign, None)
-        return CombinationTest.of(table, level, combined, test)
-
-    def plot_coef(
-        self, ax: Axes | None = None, *, level: float = 0.95, method: str | None = None
-    ) -> Axes:
-        """A forest plot of the ratios in the summary. Of many, it shows the 50 clearest."""
-        table = Fit.summary(self, method, level).table
-        return coefficient_plots.forest(table, self._ratio_name, level, ax)
-
+    @public
     def plot_survival(
         self,
         newdata: Any = None,
@@ -258,40 +247,66 @@ class Fit(Model):
         interval: bool | None = None,
         band: bool = False,
         level: float = 0.95,
-        method: str | None = None,
+        method: MethodName | None = None,
     ) -> Axes:
-        """The curves of `newdata`'s rows, named by its index (default: a typical subject).
+        """Plot subjects' survival curves.
 
-        Intervals are drawn where the model has them without retraining; `interval` overrides that.
+        Parameters
+        ----------
+        newdata : DataFrame or dict, optional
+            The subjects, named by the table's index. The default is a typical one in each stratum.
+        {ax}
+        times : array-like, optional
+            When to read the curves. The default spans the event times.
+        {start}
+        interval : bool, optional
+            Whether to shade pointwise intervals. By default they are shaded where the model has
+            them without retraining.
+        band : bool, default False
+            Whether to shade a simultaneous band.
+        {level}
+        {method}
+
+        {axes}
         """
-        method = self._resolve(method, {})[1]
+        chosen, typical = self._method(method), self._typical_rows()
         new = (
-            starting_at(self._typical_rows(), start)
+            starting_at(typical, start)
             if newdata is None
             else self._rows_for_curves(newdata, start)
         )
         curve_plots.check_count(len(new.index))
-        grid = self._plotted_times if times is None else check_times(times)
-        if times is None and (survived := new.covariates.survived) is not None and len(survived):
-            grid = np.union1d(grid[grid > survived.min()], survived)
-        curves, labels = self._subject_curves(new.covariates, method), new.index[new.complete]
-        if band or (self._plots_intervals if interval is None else interval):
-            question = CurveQuestion.of("survival", grid, None, level, "log-log", band)
-            columns = question.columns(
-                curves, self._spread(method), self._corrector(method), new.covariates, labels
+        rows = new.covariates
+        grid = self._plotted_times(rows) if times is None else np.sort(check_times(times))
+        columns = {"estimate": given_survival(chosen.curves(rows), rows).survival(grid[None])}
+        if len(rows) and (band or (self._plots_intervals if interval is None else interval)):
+            estimate, asked = (
+                chosen.by_cause("survival")[None],
+                check_confidence(level, "log-log", band),
             )
-        else:
-            grid = np.sort(grid)
-            columns = long_columns(
-                "row", labels, "time", grid, estimate=curves.survival(grid[None])
-            )
-        table = pd.DataFrame(columns)
-        parts = [table[k * len(grid) : (k + 1) * len(grid)] for k in range(len(labels))]
-        names = [label if isinstance(label, str) else f"Row {label}" for label in labels]
+            columns = QUANTITIES["survival"].intervals(estimate, rows, grid[None], asked)._asdict()
+        parts = [
+            pd.DataFrame({"time": grid} | {name: values[k] for name, values in columns.items()})
+            for k in range(len(rows))
+        ]
+        names = [
+            name if isinstance(name, str) else f"Row {name}" for name in new.index[new.complete]
+        ]
         return curve_plots.steps(parts, names, "Survival", level, band, ax)
 
-    @property
-    def _plotted_times(self) -> Floats:
+    def _plotted_times(self, rows: Covariates) -> Floats:
         times = self._event_times
         times = times[np.unique(np.linspace(0, len(times) - 1, _MOST_PLOTTED_TIMES).astype(int))]
-        return np.union1d(times, np.linspace(min(times[0], 0), times[-1], 200))
+        times = np.union1d(times, np.linspace(min(times[0], 0), times[-1], 200))
+        if rows.survived is None or not len(rows):
+            return times
+        return np.union1d(times[times > rows.survived.min()], rows.survived)
+
+
+def starting_at(new: NewRows, start: ArrayLike | None) -> NewRows:
+    """The rows as known to have survived to `start`. One whose start is missing is incomplete."""
+    if start is None:
+        return new
+    starts = check_starts(start, len(new.complete))
+    rows, known = replace(new.covariates, survived=starts[new.complete]), ~np.isnan(starts)
+    return NewRows(rows.take(known[new.complete]), new.complete & known, new.index)

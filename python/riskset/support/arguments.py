@@ -1,8 +1,7 @@
 """Checks of the arguments that many public functions share."""
 
-from collections.abc import Collection
 from numbers import Integral, Real
-from typing import TypeVar
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,9 @@ MOST_RESULT_CELLS = 500_000_000
 _Choice = TypeVar("_Choice")
 
 
-def check_choice(name: str, value: _Choice, choices: Collection[_Choice]) -> _Choice:
+def check_choice(name: str, value: _Choice, choices: Any) -> _Choice:
+    """`choices` is a collection or a `Literal` type."""
+    choices = get_args(choices) or choices
     for choice in choices:
         if isinstance(value, type(choice)) and value == choice:
             return value

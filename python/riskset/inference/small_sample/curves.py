@@ -11,16 +11,17 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.sparse import csr_array, vstack
 from scipy.special import gammainccinv, gammaincinv, ndtr
 
-from riskset.inference.at_risk import AtRisk
-from riskset.inference.baseline import EXHAUSTED, Baseline, risk_sets
+from riskset.inference.baseline import EXHAUSTED, AtRisk, Baseline, risk_sets
 from riskset.inference.curves import relative_risk
 from riskset.inference.small_sample.estimates import needs_correction, t_critical_value
 from riskset.inference.small_sample.events import FEWEST_EVENTS, EventCounts
 from riskset.inference.small_sample.leverage import Shortfall
 from riskset.inference.small_sample.working_model import WorkingModel
 from riskset.support.arrays import Codes, Covariates, Flags, Floats, blocks
+from riskset.support.tolerances import TINY
 
 # From this many events on, log-log limits miss a Poisson mean at most 6% of the time.
 _FEWEST_EVENTS = 5
@@ -255,7 +256,10 @@ class CurveCorrector:
     ) -> CurveCorrection:
         """With `owners`, each row of `times` belongs to the subject that they name."""
         x, strata = rows.columns(self.model.columns), rows.stratum_codes
-        shortfall = self.model.shortfall(x, self.is_sandwich, strata[:, None], np.ones((len(x), 1)))
+        levels = csr_array(
+            (np.ones(len(x)), strata, np.arange(len(x) + 1)), (len(x), self.n_strata)
+        )
+        shortfall = self.model.shortfall(x, self.is_sandwich, levels)
         rows, shortfall = (
             rows.take(owners),
             Shortfall(*(part[owners] for part in shortfall.where_needed())),
@@ -264,51 +268,38 @@ class CurveCorrector:
         return self._combine(baseline, x[owners], self._risk(rows), shortfall)
 
     def of_averages(
-        self, cohorts: Sequence[Covariates], weights: Floats, times: Floats
-    ) -> tuple[CurveCorrection, DifferenceCorrection]:
-        """Of each cohort's mean curve at (1, T) times, and of its difference from the first's."""
-        baselines, means, risks, strata, shares = [], [], [], [], []
-        for rows in cohorts:
-            mass = weights * self._risk(rows)
-            present, places = np.unique(rows.stratum_codes, return_inverse=True)
-            share = np.bincount(places, mass) / mass.sum()
-            start = (
-                None if rows.survived is None else np.full(len(present), np.median(rows.survived))
-            )
-            parts = self._of_baseline(present, times, start)
-            # The strata's baselines are independent, and enter the mean by their shares.
-            baselines.append(
-                [share**power @ part for power, part in zip((1, 2, 3, 2), parts, strict=True)]
-            )
-            means.append(mass @ rows.columns(self.model.columns) / mass.sum())
-            risks.append(mass.sum() / weights.sum())
-            strata.append(present)
-            shares.append(share)
-        x, width = np.array(means), max(map(len, strata))
-        codes, levels = (
-            np.array([np.pad(own, (0, width - len(own))) for own in parts])
-            for parts in (strata, shares)
+        self, cohorts: Sequence[Covariates], weights: Floats
+    ) -> tuple[Callable[[Floats], CurveCorrection], DifferenceCorrection]:
+        """That of each cohort's mean curve, for any (1, T) times; and of the cohorts' differences.
+
+        A mean curve is treated as that of one subject, who has the cohort's mean covariates and
+        lies in each stratum by its share, both weighted by the subjects' risks.
+        """
+        model, masses = self.model, np.array([weights * self._risk(rows) for rows in cohorts])
+        risks, masses = masses.sum(axis=1) / weights.sum(), masses / masses.sum(axis=1)[:, None]
+        pairs = list(zip(cohorts, masses, strict=True))
+        x = np.array([mass @ rows.columns(model.columns) for rows, mass in pairs])
+        shares = vstack(
+            [
+                csr_array((mass, (0 * rows.stratum_codes, rows.stratum_codes)), (1, self.n_strata))
+                for rows, mass in pairs
+            ]
         )
-        own = self.model.shortfall(x, self.is_sandwich, codes, levels)
-        first = np.zeros(len(x), np.intp)
-        gaps = self.model.shortfall(
-            x - x[0],
-            self.is_sandwich,
-            np.hstack([codes, codes[first]]),
-            np.hstack([levels, -levels[first]]),
-        )
-        counts, variance = self.model.events_behind(x - x[0], is_sandwich=False)
-        needed = needs_correction(counts, gaps, self.model.overfitting)
-        correction = self._combine(
-            np.array(baselines).swapaxes(0, 1), x, np.array(risks), own.where_needed()
-        )
+        own = model.shortfall(x, self.is_sandwich, shares).where_needed()
+        survived, strata = cohorts[0].survived, np.arange(self.n_strata, dtype=np.int32)
+        start = None if survived is None else np.full(self.n_strata, np.median(survived))
+
+        def at(times: Floats) -> CurveCorrection:
+            # The strata's baselines are independent, so each moment enters by a power of the share.
+            parts = zip((1, 2, 3, 2), self._of_baseline(strata, times, start), strict=True)
+            return self._combine(np.array([shares**k @ part for k, part in parts]), x, risks, own)
+
+        gaps = model.shortfall(x - x[0], self.is_sandwich, shares - shares[[0] * len(x)])
+        counts, variance = model.events_behind(x - x[0], is_sandwich=False)
+        needed = needs_correction(counts, gaps, model.overfitting)
         # Where only the coefficients separate two cohorts, their curves differ just if those do.
-        z = (
-            (x - x[0])
-            @ self.model.coef[self.model.columns]
-            / np.sqrt(variance * self._dispersion + 1e-300)
-        )
+        z = (x - x[0]) @ model.coef[model.columns] / np.sqrt(variance * self._dispersion + TINY)
         tail = np.where(z > 0, counts.upper_tail(z), counts.reversed.upper_tail(-z))
         is_same = [np.array_equal(rows.stratum_codes, cohorts[0].stratum_codes) for rows in cohorts]
         least_p = np.where(needed & is_same & (variance > 0), 2 * tail, 0)
-        return correction, DifferenceCorrection(*gaps.where_needed(), counts.where(needed), least_p)
+        return at, DifferenceCorrection(*gaps.where_needed(), counts.where(needed), least_p)

@@ -63,10 +63,10 @@ class Correction:
     def applies(self) -> Flags:
         return ~np.isnan(self.event_se)
 
-    def p(self, t: Floats, estimate: Floats) -> Floats:
-        counts, z = EventCounts(self.raising, self.lowering), np.abs(estimate) / self.event_se
-        exact = np.where(estimate > 0, counts.upper_tail(z), counts.reversed.upper_tail(z))
-        return np.asarray(np.minimum(2 * np.fmax(stdtr(self.df, -np.abs(t)), exact), 1))
+    def p(self, z: Floats, estimate: Floats) -> Floats:
+        counts, away = EventCounts(self.raising, self.lowering), np.abs(estimate) / self.event_se
+        exact = np.where(estimate > 0, counts.upper_tail(away), counts.reversed.upper_tail(away))
+        return np.asarray(np.minimum(2 * np.fmax(stdtr(self.df, -np.abs(z)), exact), 1))
 
     def margins(self, se: Floats, level: float) -> tuple[Floats, Floats]:
         """How far the lower limit and the upper one lie from the estimate."""

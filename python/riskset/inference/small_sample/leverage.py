@@ -8,7 +8,7 @@ that includes the clusters' estimated shared frailty (Imbens and Kolesár 2016).
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtri, stdtr
@@ -124,17 +124,15 @@ class UnitLeverage:
             stratum_events=totals,
         )
 
-    def shortfall(
-        self, contrasts: Floats, strata: Codes | None = None, shares: Floats | None = None
-    ) -> Shortfall:
-        """Of each contrast·β, plus the log baseline levels of (F, m) `strata` times `shares`."""
+    def shortfall(self, contrasts: Floats, on_strata: Any = None) -> Shortfall:
+        """Of each contrast·β, plus the strata's log baselines times a row of sparse `on_strata`."""
         result = Shortfall.none(len(contrasts))
         if not len(self.rows):
             return result
         for block in blocks(len(contrasts), 4 * len(self.rows) + len(self.stratum_events)):
             levels = np.zeros((len(contrasts[block]), len(self.stratum_events)))
-            if strata is not None and shares is not None:
-                np.add.at(levels, (np.arange(len(levels))[:, None], strata[block]), shares[block])
+            if on_strata is not None:
+                levels += on_strata[block].toarray()[:, : levels.shape[1]]
             slopes = (contrasts[block] - levels @ self.stratum_means) @ self.root
             levels /= np.sqrt(self.stratum_events)
             part = self if slopes.size else self._within(np.flatnonzero(levels.any(axis=0)))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,7 +11,15 @@ from riskset.inference.baseline import risk_sets
 from riskset.inference.quadratic import generalised_inverse
 from riskset.inference.small_sample.events import EventCounts
 from riskset.inference.small_sample.leverage import Shortfall, UnitLeverage
-from riskset.support.arrays import Codes, Covariates, Floats, Indices, Outcomes, blocks, sum_by
+from riskset.support.arrays import (
+    Covariates,
+    Floats,
+    Indices,
+    Outcomes,
+    Sample,
+    blocks,
+    sum_by,
+)
 
 # No estimate needs a correction if each event holds less than this share of its variance.
 _AMPLE_SHARE = 1 / 12
@@ -37,6 +45,15 @@ class WorkingModel:
     """Of each column's absolute values, where the fit has them already."""
     counts_overfitting: bool = True
     """False for a model whose own variance allows for the number of its coefficients."""
+
+    @classmethod
+    def fitted(cls, sample: Sample) -> Self:
+        """Cox's model with all of the sample's covariates."""
+        x = sample.columns()
+        fit = cox.maximise(risk_sets(sample), cls.ties, x, sample.offset, sample.weights)
+        return cls(
+            sample=sample, covariates=sample, columns=np.flatnonzero(fit.status == 0), coef=fit.coef
+        )
 
     @classmethod
     def without_covariates(cls, sample: Outcomes) -> Self:
@@ -175,14 +192,8 @@ class WorkingModel:
         residuals = self.likelihood.gradient()
         return UnitLeverage.of(self.sample, self.x, self.expected + residuals / 2, residuals)
 
-    def shortfall(
-        self,
-        contrasts: Floats,
-        is_sandwich: bool,
-        strata: Codes | None = None,
-        shares: Floats | None = None,
-    ) -> Shortfall:
+    def shortfall(self, contrasts: Floats, is_sandwich: bool, levels: Any = None) -> Shortfall:
         """`UnitLeverage.shortfall`, for a variance that is a sandwich or comes from resampling."""
         if not is_sandwich:
             return Shortfall.none(len(contrasts))
-        return self._leverage.shortfall(contrasts, strata, shares)
+        return self._leverage.shortfall(contrasts, levels)

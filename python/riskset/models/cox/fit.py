@@ -3,34 +3,31 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from riskset.errors import RisksetError, warn
 from riskset.formula import ModelFrame, NaAction, RowOptions, Takes, model_frame
-from riskset.inference.coefficients import Coefficients, warn_of_infinite
+from riskset.inference.coefficients import warn_of_infinite
 from riskset.inference.curves import Curves
 from riskset.inference.quadratic import ChiSquare
-from riskset.inference.replicates import Replicates
-from riskset.inference.resampling import Multipliers, Resampling
-from riskset.inference.small_sample.working_model import WorkingModel
-from riskset.inference.spread import Spread
+from riskset.inference.resampling import Resampling
 from riskset.inference.tables import baseline_table
 from riskset.metrics.concordance import Concordance, concordance
-from riskset.models.cox import nested, residuals
+from riskset.models.capabilities import WithCovariance
+from riskset.models.cox import methods, nested, residuals
 from riskset.models.cox.estimate import CoxEstimate
 from riskset.models.cox.hazards import TIES, offset_center
 from riskset.models.cox.overall import ROBUST, WALD, overall_tests
 from riskset.models.cox.proportionality import ProportionalityTest
-from riskset.models.fit import Fit
 from riskset.report.chi_square import chi_square_cells, chi_square_notes
 from riskset.report.plots import curves as curve_plots
 from riskset.report.summary import Commentary
 from riskset.support.arguments import check_choice
 from riskset.support.arrays import Covariates, Floats, WeightType
-from riskset.support.threads import one_blas_thread
+from riskset.support.public import lazy, public
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,14 +42,20 @@ _TAKES = Takes(
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class CoxFit(Fit):
+class CoxFit(WithCovariance):
     """The result of `coxph`."""
 
     estimate: CoxEstimate
     robust: bool
 
+    _methods: ClassVar = {
+        "asymptotic": methods.Asymptotic,
+        "bootstrap": methods.Resampled,
+        "perturbation": methods.Resampled,
+    }
+
     @classmethod
-    def of(
+    def _of(
         cls,
         frame: ModelFrame,
         estimate: CoxEstimate,
@@ -61,24 +64,20 @@ class CoxFit(Fit):
         small_sample: bool,
     ) -> Self:
         return cls(
-            **cls._fields_from(frame),
+            **cls._fields_from(frame, resampling, small_sample),
             loglik=estimate.loglik,
             converged=estimate.converged,
-            resampling=resampling,
-            small_sample=small_sample,
             estimate=estimate,
             robust=robust,
         )
 
-    @property
+    @lazy
     def concordance(self) -> Concordance:
         """Harrell's concordance on the training rows, as `.estimate` and `.se`."""
         sample = self._rows("concordance").sample
-        return self._cached(
-            "concordance", lambda: concordance(sample, self._linear_predictor(sample))
-        )
+        return concordance(sample, self._linear_predictor(sample))
 
-    @one_blas_thread()
+    @public
     def residuals(self, type: str = "martingale", weighted: bool | None = None) -> Any:
         """R's residuals: a Series for "martingale" and "deviance", else a column a coefficient.
 
@@ -113,7 +112,7 @@ class CoxFit(Fit):
         table = baseline_table(self.estimate.hazards.baseline, self.design.strata_labels)
         return curve_plots.baseline(table, cumulative, ax)
 
-    @one_blas_thread()
+    @public
     def zph(self, transform: str = "km", terms: bool = True) -> ProportionalityTest:
         """Score tests of proportional hazards, by term (or coefficient) and overall, as in R.
 
@@ -128,7 +127,7 @@ class CoxFit(Fit):
             self._rows("zph"), self.estimate, transform, terms, self.robust, self.small_sample
         )
 
-    @one_blas_thread()
+    @public
     def anova(self) -> pd.DataFrame:
         """Each term tested as it joins those before it: by likelihood ratio, or if robust by Wald.
 
@@ -154,7 +153,7 @@ class CoxFit(Fit):
     def _linear_predictor(self, rows: Covariates) -> Floats:
         return self.estimate.hazards.linear_predictor(rows)
 
-    def _curves(self, rows: Covariates, method: str) -> Curves:
+    def _curves(self, rows: Covariates) -> Curves:
         return self.estimate.hazards.curves(rows)
 
     @property
@@ -165,60 +164,20 @@ class CoxFit(Fit):
         estimate = CoxEstimate.of(
             frame.sample, self.estimate.hazards.ties, len(frame.design.strata_labels)
         )
-        return self.of(frame, estimate, self.robust, self.resampling, self.small_sample)
+        return self._of(frame, estimate, self.robust, self.resampling, self.small_sample)
 
-    def _replicates(self, scheme: str) -> Replicates:
-        sample = self._rows("Resampling").sample
-        multipliers = Multipliers.of(sample, scheme, self.resampling.seed)
-        return self._cached(
-            ("replicates", scheme),
-            lambda: self.estimate.replicates(sample, multipliers, self.resampling),
-        )
-
-    def _make_coefficients(self, method: str) -> Coefficients:
-        estimate = self.estimate
-        if method != "asymptotic":
-            return self._replicates(method).coefficients(estimate.hazards.coef, estimate.status)
-        covariance = estimate.inverse_information
-        if self.robust:
-            influence = estimate.influence(self._rows("The robust variance").sample)
-            covariance = influence.T @ influence
-        covariance = estimate.among_finite(covariance)
-        return Coefficients.of(estimate.hazards.coef, estimate.status, covariance)
-
-    def _make_working_model(self, method: str) -> WorkingModel:
-        return self.estimate.working_model(self._rows("A correction").sample)
-
-    def _is_sandwich(self, method: str) -> bool:
-        return self.robust or method != "asymptotic"
-
-    def _make_spread(self, method: str) -> Spread:
-        estimate, sample = self.estimate, self._rows("An interval").sample
-        spread: Spread
-        if method != "asymptotic":
-            spread = estimate.hazards.resampled_spread(sample, self._replicates(method))
-        else:
-            spread = estimate.hazards.information_spread(
-                sample, estimate.status, self.resampling, self.robust
-            )
-        return estimate.hazards.with_limits(spread, sample, estimate.status)
-
-    def _global_tests(self, method: str) -> dict[str, ChiSquare]:
-        known = np.isfinite(self._uncorrected(method).se)
-        wald = ChiSquare(np.nan, 0)
-        if known.any():
-            wald = self._combine(np.eye(len(known))[known], method)[1]
+    def _global_tests(self, name: str) -> dict[str, ChiSquare]:
+        method, wald = self._method(name), ChiSquare(np.nan, 0)
+        if (known := np.isfinite(method.uncorrected.se)).any():
+            wald = method.combine(np.eye(len(known))[known])[1]
         sample = self._rows("summary").sample
         return overall_tests(sample, self.estimate, wald, self.robust, self.small_sample)
 
-    def _comment(self, method: str) -> Commentary:
-        detail = "robust" if self.robust else "model-based"
-        if method != "asymptotic":
-            detail = self._replicates(method).describe()
-        notes = [f"Standard errors and intervals: {method} ({detail})."]
+    def _comment(self, method: Any) -> Commentary:
+        notes = [method.note]
         if not len(self.estimate.columns):
             return Commentary([f"Null model, log likelihood = {self.loglik:.3f}"])
-        tests = self._global_tests(method)
+        tests = self._global_tests(method.name)
         if self.robust and self.small_sample:
             # The other two assume independent, unweighted rows, so their p-values would be wrong.
             tests = {name: tests[name] for name in (WALD, ROBUST)}
@@ -235,7 +194,7 @@ class CoxFit(Fit):
         )
 
 
-@one_blas_thread()
+@public
 def coxph(
     formula: str,
     data: Any,
@@ -284,13 +243,10 @@ def coxph(
     if not estimate.converged:
         warn("coxph did not converge. Check for extreme covariate values or too many terms.")
     robust = sample.needs_sandwich if robust is None else robust
-    fit = CoxFit.of(frame, estimate, robust, resampling, small_sample)
-    if not robust:
-        fit._coefficients("asymptotic")  # nearly free now, while BLAS is already held
-    return fit
+    return CoxFit._of(frame, estimate, robust, resampling, small_sample)
 
 
-@one_blas_thread()
+@public
 def anova(*fits: CoxFit) -> pd.DataFrame:
     """Each Cox fit tested against the one before it, which must be nested and on the same rows.
 

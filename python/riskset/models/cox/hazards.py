@@ -1,4 +1,4 @@
-"""Proportional hazards at given coefficients: curves and their spread, for every Cox-type fit."""
+"""Proportional hazards at given coefficients: curves and their variance, for every Cox-type fit."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -7,16 +7,16 @@ from typing import Any, Self
 import numpy as np
 
 from riskset._core import cox
-from riskset.inference.asymptotic import AsymptoticSpread
 from riskset.inference.baseline import Baseline, risk_sets
 from riskset.inference.coefficients import Status, Statuses
 from riskset.inference.curves import ScaledCurves, relative_risk
-from riskset.inference.noise import breslow_noise
+from riskset.inference.delta_method import DeltaMethod
+from riskset.inference.influence import breslow_errors
 from riskset.inference.quadratic import generalised_inverse
-from riskset.inference.replicates import Replicates, ResampledSpread
+from riskset.inference.replicates import Replicates, ResampledVariance
 from riskset.inference.resampling import Resampling
 from riskset.inference.small_sample.working_model import WorkingModel
-from riskset.inference.spread import LimitSpread, Spread
+from riskset.inference.variance import CurveVariance, SumOfVariances, UnboundedVariance
 from riskset.support.arrays import Covariates, Flags, Floats, Indices, Sample
 
 TIES = cox.Ties.__members__
@@ -90,20 +90,20 @@ class ProportionalHazards:
             **known,
         )
 
-    def asymptotic_spread(
+    def delta_method(
         self,
         sample: Sample,
         columns: Indices,
         resampling: Resampling,
         uncertainty: Floats,
         robust: bool,
-    ) -> AsymptoticSpread:
-        """The coefficients of `columns` vary, as `breslow_noise` says; the others are known."""
+    ) -> DeltaMethod:
+        """The coefficients of `columns` vary, as `breslow_errors` says; the others are known."""
         likelihood, risk = self.likelihood(sample), self.curves(sample).risk
-        noise = breslow_noise(sample, self.baseline, likelihood, risk, uncertainty, robust)
-        return AsymptoticSpread(
+        errors = breslow_errors(sample, self.baseline, likelihood, risk, uncertainty, robust)
+        return DeltaMethod(
             curves=self.curves,
-            noise=noise,
+            baseline=errors,
             jump_slopes=likelihood.hazard_slopes(sample.columns(columns)),
             risk_gradient=lambda rows: rows.columns(columns),
             resampling=resampling,
@@ -114,37 +114,39 @@ class ProportionalHazards:
         scores = self.likelihood(sample).score_residuals(sample.columns(columns))
         return sample.by_unit(scores) @ inverse_information
 
-    def information_spread(
+    def information_variance(
         self, sample: Sample, status: Statuses, resampling: Resampling, robust: bool
-    ) -> AsymptoticSpread:
+    ) -> DeltaMethod:
         """As for maximum partial likelihood estimates."""
         columns = np.flatnonzero(status != Status.ALIASED)
         information = self.likelihood(sample).information(sample.columns(columns))
         uncertainty = generalised_inverse(information)
         if robust:
             uncertainty = self.influence(sample, columns, uncertainty)
-        return self.asymptotic_spread(sample, columns, resampling, uncertainty, robust)
+        return self.delta_method(sample, columns, resampling, uncertainty, robust)
 
-    def resampled_spread(self, sample: Sample, replicates: Replicates) -> ResampledSpread:
+    def resampled_variance(self, sample: Sample, replicates: Replicates) -> ResampledVariance:
         cumhaz = partial(self._replicate_cumhaz, sample, risk_sets(sample))
-        return replicates.spread(sample, cumhaz, self.curves)
+        return replicates.variance(sample, cumhaz, self.curves)
 
-    def with_limits(self, spread: Spread, sample: Sample, status: Statuses) -> Spread:
-        """`spread`, with no bound on the parts of curves that rest on an infinite coefficient."""
+    def unbounded_where_infinite(
+        self, variance: CurveVariance, sample: Sample, status: Statuses
+    ) -> CurveVariance:
+        """`variance`, with no bound on the parts of curves that rest on an infinite coefficient."""
         columns = np.flatnonzero(status == Status.INFINITE)
         if not len(columns):
-            return spread
+            return variance
         # Sandwiches and resamples miss this; the information alone shows it, by vanishing.
         x = sample.columns(columns)
         floor = 1e-10 * np.diag(x.var(axis=0)) * (sample.case_weights @ sample.event)
         covariance = np.linalg.inv(self.likelihood(sample).information(x) + floor)
         covariance *= np.mean(sample.case_weights)
-        probe = self.asymptotic_spread(sample, columns, Resampling(), covariance, robust=False)
+        probe = self.delta_method(sample, columns, Resampling(), covariance, robust=False)
 
         def undetermined(rows: Covariates, times: Floats) -> Flags:
-            return probe.variance(rows, times) > 1e3 * self.curves(rows).held_cumhaz(times) ** 2
+            return probe.at(rows, times) > 1e3 * self.curves(rows).held_cumhaz(times) ** 2
 
-        return LimitSpread(spread, undetermined)
+        return SumOfVariances(variance, UnboundedVariance(undetermined))
 
     def _replicate_cumhaz(
         self,

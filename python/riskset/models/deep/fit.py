@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -14,21 +14,23 @@ from numpy.typing import ArrayLike
 from riskset.errors import RisksetError, require
 from riskset.formula import ModelFrame, NaAction, RowOptions, Takes, model_frame
 from riskset.inference.curves import Curves
-from riskset.inference.replicates import ResampledSpread, require_few_failures
+from riskset.inference.replicates import ResampledVariance, require_few_failures
 from riskset.inference.resampling import Multipliers, Resampling
 from riskset.inference.small_sample.working_model import WorkingModel
-from riskset.inference.spread import Spread
+from riskset.inference.variance import CurveVariance
+from riskset.models.capabilities import WithIntervals
 from riskset.models.deep import explain
 from riskset.models.deep.ensemble import FOLDS, Ensemble, Recipe, train_ensemble
 from riskset.models.deep.settings import NetworkSettings, candidates
 from riskset.models.extended_hazard.baseline import require_log_times
-from riskset.models.fit import Fit
+from riskset.models.method import Method
 from riskset.report.numbers import decimal_cells
 from riskset.report.page import Table, TablePage
 from riskset.report.plots import scores as plots
 from riskset.support.arguments import check_choice, check_times
 from riskset.support.arrays import Covariates, Floats, Sample, WeightType
 from riskset.support.phrases import counted
+from riskset.support.public import lazy, public
 from riskset.support.threads import one_blas_thread
 
 if TYPE_CHECKING:
@@ -60,8 +62,30 @@ def _retrain(
 _TAKES = Takes("deepeh", {"cluster"}, copies=2)
 
 
+class _Retraining(Method["NetworkFit"]):
+    """The whole ensemble is trained again on each resample, with the settings that were chosen."""
+
+    @lazy
+    def variance(self) -> CurveVariance:
+        require("torch", "Retraining", "deep")
+        recipe = replace(self.fit.recipe, candidates=[self.fit.chosen])
+        work = partial(_retrain, recipe, self.sample, self.multipliers())
+        results = list(self.resampling.map(work, range(self.resampling.n_resamples), self.name))
+        ensembles = [ensemble for ensemble in results if ensemble is not None]
+        require_few_failures(len(results) - len(ensembles), len(results), self.name)
+
+        def refitted(rows: Covariates, times: Floats) -> Iterator[Floats]:
+            return (ensemble.curves(rows).held_cumhaz(times)[None] for ensemble in ensembles)
+
+        return ResampledVariance(refitted, self.fit.ensemble.curves)
+
+    @lazy
+    def working_model(self) -> WorkingModel:
+        return WorkingModel.without_covariates(self.sample)
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class NetworkFit(Fit):
+class NetworkFit(WithIntervals):
     """The result of `deepeh`."""
 
     recipe: Recipe
@@ -73,7 +97,12 @@ class NetworkFit(Fit):
     """Rows of network, epoch, training loss and validation loss."""
     event_times: Floats
 
-    methods = ("bootstrap", "perturbation")
+    _methods: ClassVar = {"bootstrap": _Retraining, "perturbation": _Retraining}
+    _not_offered: ClassVar = dict.fromkeys(
+        ("coef", "lincom", "plot_coef", "vcov"),
+        "A network has no coefficients. See importance(), plot_effect(variable) and "
+        'confint("survival", ...), or fit ehreg for a table.',
+    )
     _plots_intervals = False
 
     @property
@@ -118,7 +147,7 @@ class NetworkFit(Fit):
         """Each network's losses during training, and where it was stopped."""
         return plots.history(self.history, ax)
 
-    def summary(self) -> TablePage:  # type: ignore[override]
+    def summary(self) -> TablePage:
         """The architecture, the training, and validation scores beside the linear model's."""
         chosen, history, share = self.chosen, self.history, self.ensemble.share
         kept = history.loc[history.groupby("network")["validation"].idxmin(), "epoch"]
@@ -144,17 +173,6 @@ class NetworkFit(Fit):
         scores = Table(labels, decimal_cells(table), "Validation")
         return TablePage(table, partial(list, [self._heading(), lines, scores, notes]))
 
-    def _coefficients(self, method: str) -> NoReturn:
-        raise RisksetError(
-            "A network has no coefficients. See importance(), plot_effect(variable) and "
-            'confint("survival", ...), or fit ehreg for a table.'
-        )
-
-    _make_coefficients = _comment = _coefficients
-
-    def _without_rows(self) -> Self:
-        return replace(self, frame=None)
-
     @property
     def _title(self) -> str:
         return _TITLES[self.recipe.model]
@@ -167,26 +185,8 @@ class NetworkFit(Fit):
         effects = self.ensemble.effects(rows)
         return effects.T if self.recipe.model == "eh" else effects[1]
 
-    def _curves(self, rows: Covariates, method: str) -> Curves:
+    def _curves(self, rows: Covariates) -> Curves:
         return self.ensemble.curves(rows)
-
-    def _make_working_model(self, method: str) -> WorkingModel:
-        sample = self._rows("A correction").sample
-        return WorkingModel.without_covariates(sample)
-
-    def _make_spread(self, method: str) -> Spread:
-        require("torch", "Retraining", "deep")
-        sample, resampling = self._rows("An interval").sample, self.resampling
-        recipe = replace(self.recipe, candidates=[self.chosen])
-        work = partial(_retrain, recipe, sample, Multipliers.of(sample, method, resampling.seed))
-        results = list(resampling.map(work, range(resampling.n_resamples), method))
-        ensembles = [ensemble for ensemble in results if ensemble is not None]
-        require_few_failures(len(results) - len(ensembles), len(results), method)
-
-        def refitted(rows: Covariates, times: Floats) -> Iterator[Floats]:
-            return (ensemble.curves(rows).held_cumhaz(times)[None] for ensemble in ensembles)
-
-        return ResampledSpread(refitted, self.ensemble.curves)
 
     def _refit(self, frame: ModelFrame) -> Self:
         return self._of(frame, self.recipe, self.resampling, self.small_sample)
@@ -205,11 +205,9 @@ class NetworkFit(Fit):
         checks = np.array([(k, *row) for k, rows in enumerate(trained.history) for row in rows])
         best = [min(rows, key=lambda row: row[2]) for rows in trained.history]
         return cls(
-            **cls._fields_from(frame),
+            **cls._fields_from(frame, resampling, small_sample),
             loglik=-float(np.mean([row[1] for row in best]) * sample.case_weights.sum()),
             converged=bool(np.isfinite(checks).all()),
-            resampling=resampling,
-            small_sample=small_sample,
             recipe=recipe,
             chosen=trained.settings,
             ensemble=trained.ensemble,
@@ -220,7 +218,7 @@ class NetworkFit(Fit):
         )
 
 
-@one_blas_thread()
+@public
 def deepeh(
     formula: str,
     data: Any,

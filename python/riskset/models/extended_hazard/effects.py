@@ -1,4 +1,4 @@
-"""Linear effects on the data's scale: curves at given coefficients, and their spread."""
+"""Linear effects on the data's scale: curves at given coefficients, and their variance."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 
 from riskset._core import cox
-from riskset.inference.asymptotic import AsymptoticSpread
 from riskset.inference.baseline import Baseline, risk_sets
 from riskset.inference.curves import ScaledCurves, relative_risk
-from riskset.inference.noise import breslow_noise
+from riskset.inference.delta_method import DeltaMethod
+from riskset.inference.influence import breslow_errors
 from riskset.inference.resampling import Resampling
 from riskset.models.extended_hazard.baseline import on_clock, scaled_curves, step_baseline
 from riskset.support.arrays import Covariates, Floats, Sample
@@ -44,15 +44,15 @@ class LinearEffects:
             result.append(effects.curves(rows).held_cumhaz(times))
         return np.array(result)
 
-    def asymptotic_spread(
+    def delta_method(
         self,
         sample: Sample,
         slopes: Floats,
         resampling: Resampling,
         uncertainty: Floats,
         robust: bool,
-    ) -> AsymptoticSpread:
-        """`slopes` is g at each row's residual. `breslow_noise` describes the last two.
+    ) -> DeltaMethod:
+        """`slopes` is g at each row's residual. `breslow_errors` describes the last two.
 
         Moving h1 by Δ changes each row's hazard on the clock by the factor e^(−gΔ), so the same g
         carries the time part into the baseline and into a subject's own curve.
@@ -72,10 +72,10 @@ class LinearEffects:
         if robust and sample.cluster is None:
             uncertainty = uncertainty[order]
         risk = relative_risk(eta)
-        noise = breslow_noise(clocked, self.baseline, likelihood, risk, uncertainty, robust)
-        return AsymptoticSpread(
+        errors = breslow_errors(clocked, self.baseline, likelihood, risk, uncertainty, robust)
+        return DeltaMethod(
             curves=self.curves,
-            noise=noise,
+            baseline=errors,
             jump_slopes=np.hstack([by_risk * (g - 1)[:, None], by_risk]),
             risk_gradient=lambda rows: gradient(-1, 1, rows),
             speed_gradient=lambda rows: gradient(1, 0, rows),

@@ -13,7 +13,7 @@ from riskset.inference.resampling import Multipliers, Resampling
 from riskset.models.cox.estimate import CoxEstimate
 from riskset.models.extended_hazard import likelihood
 from riskset.models.extended_hazard.bandwidth import choose_bandwidth, tie_spacing
-from riskset.models.extended_hazard.score import Equations, Score
+from riskset.models.extended_hazard.score import EfficientScore, Equations
 from riskset.models.extended_hazard.slope import Slope
 from riskset.models.extended_hazard.space import Space
 from riskset.support.arrays import Flags, Floats, Sample
@@ -93,10 +93,10 @@ class Search:
         found = [likelihood.maximise(space, model, at, bandwidth, ridge, 2e-3) for at in guesses]
         return max(found, key=lambda maximum: maximum.value).theta
 
-    def by_score(self, model: str) -> tuple[Solution, Equations, Score]:
+    def by_score(self, model: str) -> tuple[Solution, Equations, EfficientScore]:
         return self._solve_from(self.start(model), model)
 
-    def _solve_from(self, start: Floats, model: str) -> tuple[Solution, Equations, Score]:
+    def _solve_from(self, start: Floats, model: str) -> tuple[Solution, Equations, EfficientScore]:
         space, bandwidth = self.space, self._bandwidth(start)
         spread = space.spread(space.at(start)[0])
         width = max(spread * space.events ** (-1 / 3), tie_spacing(self.sample)) / 2
@@ -159,7 +159,7 @@ def held_coef(cox: CoxEstimate) -> Floats:
     return np.where(cox.status == Status.INFINITE, cox.hazards.coef, 0)
 
 
-def _largest_error(equations: Equations, score: Score) -> float:
+def _largest_error(equations: Equations, score: EfficientScore) -> float:
     """The standard error of the worst-determined whitened combination in the time part."""
     information = equations.restricted(score.information)
     if np.linalg.eigvalsh(information).min(initial=1) <= 1e-9:
@@ -169,7 +169,7 @@ def _largest_error(equations: Equations, score: Score) -> float:
     return float(np.sqrt(np.linalg.eigvalsh(covariance).max(initial=0)))
 
 
-def influence(equations: Equations, score: Score, onto: Floats) -> tuple[Floats, Floats]:
+def influence(equations: Equations, score: EfficientScore, onto: Floats) -> tuple[Floats, Floats]:
     """Loadings on θ·onto: of each independent unit, and of a prior twice the ridge's width."""
     directions = equations.directions
     slopes = score.information if equations.ridge.any() else score.derivative

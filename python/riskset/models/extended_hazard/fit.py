@@ -2,38 +2,33 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from riskset.errors import RisksetError, warn
 from riskset.formula import ModelFrame, NaAction, RowOptions, Takes, model_frame
-from riskset.inference.coefficients import Coefficients, Status, warn_of_infinite
+from riskset.inference.coefficients import warn_of_infinite
 from riskset.inference.curves import Curves
-from riskset.inference.quadratic import ChiSquare, chi_square_table, generalised_inverse
-from riskset.inference.replicates import Replicates
-from riskset.inference.resampling import Multipliers, Resampling
-from riskset.inference.small_sample.working_model import WorkingModel
-from riskset.inference.spread import Spread, SumSpread
+from riskset.inference.quadratic import ChiSquare, chi_square_table
+from riskset.inference.resampling import Resampling
 from riskset.inference.tables import baseline_table
+from riskset.models.capabilities import WithCovariance
 from riskset.models.cox.estimate import CoxEstimate
 from riskset.models.cox.fit import CoxFit
 from riskset.models.cox.residuals import deviance_residuals
-from riskset.models.extended_hazard import estimate, likelihood, reading
+from riskset.models.extended_hazard import estimate, likelihood, methods, reading
 from riskset.models.extended_hazard.bandwidth import check_bandwidth, subject_weights
 from riskset.models.extended_hazard.baseline import require_log_times
 from riskset.models.extended_hazard.effects import LinearEffects
 from riskset.models.extended_hazard.estimate import Search, Solution
-from riskset.models.extended_hazard.score import Score
-from riskset.models.fit import Fit
 from riskset.report.plots import curves as curve_plots
 from riskset.report.summary import Commentary, Summary
 from riskset.support.arguments import check_choice
-from riskset.support.arrays import Covariates, Floats, Indices, WeightType
-from riskset.support.threads import one_blas_thread
+from riskset.support.arrays import Covariates, Floats, WeightType
+from riskset.support.public import lazy, public
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -54,7 +49,7 @@ _TAKES = Takes(
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class ExtendedHazardFit(Fit):
+class ExtendedHazardFit(WithCovariance):
     """The result of `ehreg`."""
 
     model: str
@@ -64,6 +59,12 @@ class ExtendedHazardFit(Fit):
     solution: Solution
     effects: LinearEffects
     event_times: Floats
+
+    _methods: ClassVar = {
+        "asymptotic": methods.Sandwich,
+        "bootstrap": methods.Resampled,
+        "perturbation": methods.Resampled,
+    }
 
     @property
     def bandwidth(self) -> float:
@@ -76,7 +77,7 @@ class ExtendedHazardFit(Fit):
         return self.solution.identified
 
     def test_submodels(self) -> pd.DataFrame:
-        """Score tests of "cox", "aft" and "ah" within the extended hazard model.
+        """EfficientScore tests of "cox", "aft" and "ah" within the extended hazard model.
 
         A small p rejects that submodel. The tests hold even where `identified` is False.
 
@@ -85,7 +86,7 @@ class ExtendedHazardFit(Fit):
         >>> (fit.test_submodels()["p"] < 0.05).to_dict()
         {'cox': True, 'aft': False, 'ah': False}
         """
-        return chi_square_table(self._submodel_tests())
+        return chi_square_table(self._submodel_tests)
 
     def test_terms(self, method: str | None = None) -> pd.DataFrame:
         """Wald tests of how each term acts, for `model="eh"`.
@@ -95,9 +96,11 @@ class ExtendedHazardFit(Fit):
         """
         if self.model != "eh":
             raise RisksetError('test_terms compares the two parts of model="eh"; fit that.')
-        method = self._resolve(method, {})[1]
-        known = np.isfinite(self._coefficients(method).se)
-        return reading.term_tests(known, self.design.terms, lambda m: self._combine(m, method)[1])
+        chosen = self._method(method)
+        known = np.isfinite(chosen.coefficients.se)
+        return reading.term_tests(
+            known, self.design.terms, lambda matrix: chosen.combine(matrix)[1]
+        )
 
     def residuals(self, type: str = "martingale") -> pd.Series[float]:
         """ "martingale", "deviance" or "coxsnell" residuals, in the order of the kept rows.
@@ -134,24 +137,17 @@ class ExtendedHazardFit(Fit):
         return pd.MultiIndex.from_product([["time", "hazard"], names], names=["part", "name"])
 
     @property
-    def _ratio_sign(self) -> int:
-        return -1 if self.model == "aft" else 1
-
-    @property
-    def _ratio_name(self) -> str:
-        return {"eh": "Exp(coef)", "aft": "Time ratio", "ah": "Speed ratio"}[self.model]
-
-    @property
-    def _reported(self) -> Indices:
-        """The places of `coef` among the 2p coefficients."""
-        return np.arange(len(self.cox.status) * (2 if self.model == "eh" else 1))
+    def _ratio(self) -> tuple[str, int]:
+        return {"eh": ("Exp(coef)", 1), "aft": ("Time ratio", -1), "ah": ("Speed ratio", 1)}[
+            self.model
+        ]
 
     @property
     def _has_intervals(self) -> bool:
         return self.estimator == "score" or self.model == "aft"
 
     @property
-    def _plots_intervals(self) -> bool:
+    def _plots_intervals(self) -> bool:  # type: ignore[override]
         return self._has_intervals
 
     @property
@@ -161,124 +157,42 @@ class ExtendedHazardFit(Fit):
     def _linear_predictor(self, rows: Covariates) -> Floats:
         return rows.times(self.effects.coef if self.model == "eh" else self.effects.coef[0]).T
 
-    def _curves(self, rows: Covariates, method: str) -> Curves:
+    def _curves(self, rows: Covariates) -> Curves:
         return self.effects.curves(rows)
 
+    @lazy
     def _search(self) -> Search:
-        sample = self._rows("This").sample
-        return self._cached("search", lambda: Search.of(sample, self.cox, self.bandwidth_rule))
+        return Search.of(self._rows("This").sample, self.cox, self.bandwidth_rule)
 
+    @lazy
     def _submodel_tests(self) -> dict[str, ChiSquare]:
         self._rows("test_submodels")
-        return self._cached(
-            "submodels", lambda: {name: self._search().test(name) for name in ("cox", "aft", "ah")}
-        )
+        return {name: self._search.test(name) for name in ("cox", "aft", "ah")}
 
-    def _influence(self) -> tuple[Floats, Floats, Floats, Floats]:
-        """The units' and the ridge's loadings on the 2p coefficients, g for each row, and
-        the coefficients' model-based covariance.
-        """
-
-        def make() -> tuple[Floats, Floats, Floats, Floats]:
-            space = self._search().space
-            equations = self.solution.equations(space, self.model)
-            score = Score(equations, self.solution.theta)
-            to_data = self._search().on_data_scale(np.eye(2 * space.p))
-            onto = to_data.T @ equations.directions
-            covariance = (
-                onto @ generalised_inverse(equations.restricted(score.information)) @ onto.T
-            )
-            return *estimate.influence(equations, score, to_data), score.g, covariance
-
-        return self._cached("influence", make)
-
-    def _replicates(self, scheme: str) -> Replicates:
-        def make() -> Replicates:
-            search, solution = self._search(), self.solution
-            found = estimate.replicates(
-                solution.equations(search.space, self.model),
-                solution,
-                self.model if self.estimator == "likelihood" else None,
-                Multipliers.of(search.sample, scheme, self.resampling.seed),
-                self.resampling,
-            )
-            changes = search.on_data_scale(found.coef - solution.theta)
-            coef = self.effects.coef.ravel() + changes
-            return replace(found, coef=coef, status=np.zeros(coef.shape, np.int8))
-
-        return self._cached(("replicates", scheme), make)
-
-    def _make_coefficients(self, method: str) -> Coefficients:
-        coef, status = self.effects.coef.ravel().copy(), np.tile(self.cox.status, 2)
-        infinite = np.flatnonzero(self.cox.status == Status.INFINITE)
-        if self.model == "aft":
-            coef[infinite] = self.cox.hazards.coef[infinite]
-        else:
-            status[infinite] = Status.UNBOUNDED
-        coef, status = coef[self._reported], status[self._reported]
-        if not self.identified:
-            status[status == Status.ESTIMATED] = Status.UNBOUNDED
-        columns = np.flatnonzero(status == Status.ESTIMATED)
-        if not self._has_intervals or not len(columns):
-            return Coefficients.of(coef, status, np.full((len(columns),) * 2, np.nan))
-        if method != "asymptotic":
-            return self._replicates(method).coefficients(coef, status)
-        influence = self._influence()[0][:, columns]
-        return Coefficients.of(coef, status, influence.T @ influence)
-
-    def _make_working_model(self, method: str) -> WorkingModel:
-        sample = self._rows("A correction").sample
-        return replace(self.cox.working_model(sample), counts_overfitting=False)
-
-    def _model_covariance(self) -> Floats:
-        return self._influence()[3][np.ix_(self._reported, self._reported)]
-
-    def _make_spread(self, method: str) -> Spread:
-        if not self._has_intervals:
-            raise RisksetError(reading.NO_INTERVALS)
-        sample, effects = self._search().sample, self.effects
-        spread: Spread
-        if method == "asymptotic":
-            influence, _, slopes, _ = self._influence()
-            spread = effects.asymptotic_spread(sample, slopes, self.resampling, influence, True)
-        else:
-            cumhaz = partial(effects.refitted_cumhaz, sample)
-            spread = self._replicates(method).spread(sample, cumhaz, effects.curves)
-        if not self.identified:
-            spread = SumSpread(spread, self._ridge_spread())
-        return self.cox.hazards.with_limits(spread, sample, self.cox.status)
-
-    def _ridge_spread(self) -> Spread:
-        """What the time part could add to a curve's error, in ways that the data do not show."""
-        _, bias, slopes, _ = self._influence()
-        sample, resampling = self._search().sample, self.resampling
-        spread = self.effects.asymptotic_spread(
-            sample, slopes, replace(resampling, seed=resampling.seed ^ 1), bias.T @ bias, False
-        )
-        noise = replace(spread.noise, jump_variance=0 * self.effects.baseline.jumps)  # type: ignore[type-var]
-        return replace(spread, noise=noise)
+    @lazy
+    def _linearisation(self) -> methods.Linearisation:
+        return methods.Linearisation.of(self)
 
     def _average_hazard_ratios(self) -> Summary:
         frame = self._rows("summary")
         estimate = CoxEstimate.of(frame.sample, "efron", len(frame.design.strata_labels))
-        return CoxFit.of(frame, estimate, True, self.resampling, self.small_sample).summary()
+        return CoxFit._of(frame, estimate, True, self.resampling, self.small_sample).summary()
 
-    def _comment(self, method: str) -> Commentary:
-        notes = [reading.MEANINGS[self.model], reading.NO_INTERVALS]
-        if self._has_intervals:
-            resampled = method != "asymptotic" and self.identified
-            detail = self._replicates(method).describe() if resampled else "sandwich"
-            notes[1] = f"Standard errors and intervals: {method} ({detail})."
-        below = reading.submodel_blocks(self._submodel_tests()) if self.design.names else []
+    def _comment(self, method: Any) -> Commentary:
+        notes = [
+            reading.MEANINGS[self.model],
+            method.note if self._has_intervals else reading.NO_INTERVALS,
+        ]
+        below = reading.submodel_blocks(self._submodel_tests) if self.design.names else []
         if not self.identified:
             below = [
                 *reading.unidentified_blocks(self.model, self._average_hazard_ratios()),
                 *below,
             ]
         elif self.model == "eh" and self._has_intervals and self.design.names:
-            below = [*reading.term_blocks(self.test_terms(method)), *below]
+            below = [*reading.term_blocks(self.test_terms(method.name)), *below]
         above = [f"Smoothed log likelihood = {self.loglik:.2f}, bandwidth = {self.bandwidth:.3g}"]
-        return Commentary(above, below, notes, self._ratio_name.lower())
+        return Commentary(above, below, notes, self._ratio[0].lower())
 
     def _refit(self, frame: ModelFrame) -> Self:
         return self._of(
@@ -313,12 +227,10 @@ class ExtendedHazardFit(Fit):
         # The search measures time in units of the events' geometric mean.
         log_times = float(space.weights[sample.event] @ np.log(sample.time[sample.event]))
         fit = cls(
-            **cls._fields_from(frame),
+            **cls._fields_from(frame, resampling, small_sample),
             loglik=likelihood.log_likelihood(space, solution.theta, solution.bandwidth)[0]
             - log_times,
             converged=solution.converged,
-            resampling=resampling,
-            small_sample=small_sample,
             model=model,
             estimator=estimator,
             bandwidth_rule=bandwidth,
@@ -329,11 +241,11 @@ class ExtendedHazardFit(Fit):
                 sample, coef, on_events @ sample.columns() / on_events.sum(), n_strata
             ),
         )
-        fit._cache["search"] = search
+        vars(fit)["_search"] = search
         return fit
 
 
-@one_blas_thread()
+@public
 def ehreg(
     formula: str,
     data: Any,

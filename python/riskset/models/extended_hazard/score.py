@@ -20,7 +20,7 @@ from riskset.support.arrays import Floats
 _LONGEST_STEP = 0.5
 
 
-class Score:
+class EfficientScore:
     """At one θ. Everything about it costs a few transforms of p rows each."""
 
     def __init__(self, equations: "Equations", theta: Floats) -> None:
@@ -103,18 +103,18 @@ class Equations:
     ridge: Floats
     weights: Floats
 
-    def imbalance(self, score: Score) -> Floats:
+    def imbalance(self, score: EfficientScore) -> Floats:
         return (score.value - self.ridge * score.theta) @ self.directions
 
     def restricted(self, matrix: Floats) -> Floats:
         return self.directions.T @ (matrix + np.diag(self.ridge)) @ self.directions
 
-    def solve(self, start: Floats, tolerance: float) -> tuple[Score, bool]:
+    def solve(self, start: Floats, tolerance: float) -> tuple[EfficientScore, bool]:
         """Until the remaining step is within about `tolerance` standard errors."""
-        score = Score(self, start)
+        score = EfficientScore(self, start)
         metric = generalised_inverse(self.restricted(score.information))
 
-        def distance(at: Score) -> float:
+        def distance(at: EfficientScore) -> float:
             imbalance = self.imbalance(at)
             return float(imbalance @ metric @ imbalance)
 
@@ -139,7 +139,7 @@ class Equations:
             ):
                 move = self.directions @ step
                 move /= max(np.linalg.norm(move) / _LONGEST_STEP, 1)
-                trial = Score(self, score.theta + move)
+                trial = EfficientScore(self, score.theta + move)
                 if distance(trial) < distance(score):
                     score = trial
                     break

@@ -1,4 +1,4 @@
-"""Kaplan-Meier, Nelson-Aalen and Aalen-Johansen curves with their spread. Groups are strata.
+"""Kaplan-Meier, Nelson-Aalen and Aalen-Johansen curves with their variance. Groups are strata.
 
 Each is held as the cumulative hazard −log S, so that intervals and bands are a regression's.
 """
@@ -11,14 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from riskset._core import cox
-from riskset.inference.asymptotic import AsymptoticSpread
 from riskset.inference.baseline import EXHAUSTED, Baseline, risk_sets
-from riskset.inference.curves import Curves, ScaledCurves, decay_in_place
-from riskset.inference.noise import IndependentNoise, InfluenceNoise, Noise
+from riskset.inference.curves import Curves, ScaledCurves
+from riskset.inference.delta_method import DeltaMethod
+from riskset.inference.influence import BaselineErrors, ModelBasedErrors, RobustErrors
+from riskset.inference.quantities import CurveEstimate
 from riskset.inference.resampling import Resampling
 from riskset.inference.small_sample.curves import CurveCorrector
 from riskset.inference.small_sample.working_model import WorkingModel
-from riskset.inference.spread import Spread
+from riskset.inference.variance import CurveVariance
 from riskset.support.arrays import Codes, Covariates, Floats, Indices, Outcomes
 
 
@@ -31,38 +32,38 @@ def group_curves(baseline: Baseline, rows: Covariates) -> ScaledCurves:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class _GroupSpread(AsymptoticSpread):
+class GroupVariance(DeltaMethod):
     """As in R, a curve that has reached 0 has no standard error."""
 
     @cached_property
     def by_step(self) -> Floats:
-        exhausted = self.noise.baseline.cumhaz >= EXHAUSTED
-        return np.where(exhausted, np.nan, self.noise.baseline_variance)
+        exhausted = self.baseline.estimate.cumhaz >= EXHAUSTED
+        return np.where(exhausted, np.nan, self.baseline.variance)
 
-    def variance(self, rows: Covariates, times: Floats) -> Floats:
-        return self.by_step.take(self.noise.baseline.locate(rows.strata, times))
+    def at(self, rows: Covariates, times: Floats) -> Floats:
+        return self.by_step.take(self.baseline.estimate.locate(rows.strata, times))
 
-    def area_variance(self, curves: Curves, rows: Covariates, times: Floats) -> Floats:
+    def of_area(self, curves: Curves, rows: Covariates, times: Floats) -> Floats:
         """An error in a jump moves the area in proportion to the area that lies after it."""
-        baseline, variance = self.noise.baseline, np.empty((len(rows), times.size))
+        baseline, variance = self.baseline.estimate, np.empty((len(rows), times.size))
         ends = baseline.locate(rows.strata, times)
         following = np.append(baseline.times[1:], np.inf)
         following[baseline.bounds[1:] - 1] = np.inf
         for column, time in enumerate(times[0]):
             widths = np.clip(following, 0, max(time, 0)) - np.clip(baseline.times, 0, max(time, 0))
             after = baseline.accumulate_backwards((np.exp(-baseline.cumhaz[1:]) * widths)[:, None])
-            variance[:, column] = self.noise.weighted_variance(after[:, 0])[ends[:, column]]
+            variance[:, column] = self.baseline.weighted_variance(after[:, 0])[ends[:, column]]
         return variance
 
 
 @dataclass(frozen=True, eq=False)
-class _IncidenceSpread(Spread):
+class _IncidenceVariance(CurveVariance):
     """Of −log(1 − F), where the error of the incidence F is first − F · second."""
 
     baseline: Baseline
-    first: AsymptoticSpread
-    second: AsymptoticSpread
-    both: AsymptoticSpread
+    first: DeltaMethod
+    second: DeltaMethod
+    both: DeltaMethod
 
     def _factors(self, rows: Covariates, times: Floats) -> tuple[Floats, Floats]:
         cumhaz = np.minimum(group_curves(self.baseline, rows).held_cumhaz(times), 30)
@@ -72,30 +73,26 @@ class _IncidenceSpread(Spread):
     def by_step(self) -> Floats:
         cumhaz = np.minimum(self.baseline.cumhaz, 30)
         a, b = np.exp(cumhaz), -np.expm1(cumhaz)
-        first, second, both = (
-            s.noise.baseline_variance for s in (self.first, self.second, self.both)
-        )
+        first, second, both = (s.baseline.variance for s in (self.first, self.second, self.both))
         variance = a * a * first + a * b * (both - first - second) + b * b * second
         # An incidence that has reached 1 has no standard error, like a curve that has reached 0.
         return np.where(cumhaz < 30, np.maximum(variance, 0), np.nan)
 
-    def variance(self, rows: Covariates, times: Floats) -> Floats:
+    def at(self, rows: Covariates, times: Floats) -> Floats:
         return self.by_step[self.baseline.locate(rows.strata, times)]
 
-    def deviations(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
+    def draws(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
         a, b = self._factors(rows, times)
-        pairs = zip(
-            self.first.deviations(rows, times), self.second.deviations(rows, times), strict=True
-        )
+        pairs = zip(self.first.draws(rows, times), self.second.draws(rows, times), strict=True)
         return (a * first + b * second for first, second in pairs)
 
-    def loadings(self, rows: Covariates, times: Floats, weights: Floats, pooled: bool) -> Floats:
+    def influence(self, rows: Covariates, times: Floats, weights: Floats, pooled: bool) -> Floats:
         a, b = self._factors(rows, times)
-        first = self.first.loadings(rows, times, weights * a, pooled)
-        return first + self.second.loadings(rows, times, weights * b, pooled)
+        first = self.first.influence(rows, times, weights * a, pooled)
+        return first + self.second.influence(rows, times, weights * b, pooled)
 
 
-StepSpread = _GroupSpread | _IncidenceSpread
+StepVariance = GroupVariance | _IncidenceVariance
 """`by_step` is the variance at each step of the curves."""
 
 
@@ -103,8 +100,12 @@ class GroupCurves(NamedTuple):
     """One curve for each group, with what its intervals need."""
 
     baseline: Baseline
-    spread: StepSpread
+    variance: StepVariance
     corrector: CurveCorrector | None
+
+    @property
+    def estimate(self) -> CurveEstimate:
+        return CurveEstimate(partial(group_curves, self.baseline), self.variance, self.corrector)
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,16 +170,16 @@ class Estimates:
         weights = self.sample.case_weights
         return weights if self.sample.counts is None else np.sqrt(weights)
 
-    def _spread(
+    def _variance(
         self, baseline: Baseline, own: Floats, compensator: Floats, robust: bool
-    ) -> _GroupSpread:
+    ) -> GroupVariance:
         """A row's event moves its jump by `own`; being at risk moves each by −`compensator`."""
         sample = self.sample
-        noise: Noise
+        errors: BaselineErrors
         if robust:
             units = len(sample) if sample.cluster is None else int(sample.cluster.max()) + 1
-            noise = InfluenceNoise(
-                baseline=baseline,
+            errors = RobustErrors(
+                estimate=baseline,
                 sets=self._sets,
                 own=own * self._exposure,
                 exposure=self._exposure,
@@ -187,36 +188,38 @@ class Estimates:
                 cluster=sample.cluster,
             )
         else:
-            noise = IndependentNoise(
-                baseline=baseline, jump_variance=compensator, covariance=np.empty((0, 0))
+            errors = ModelBasedErrors(
+                estimate=baseline, jump_variance=compensator, covariance=np.empty((0, 0))
             )
-        return _GroupSpread(
+        return GroupVariance(
             curves=partial(group_curves, baseline),
-            noise=noise,
+            baseline=errors,
             jump_slopes=np.zeros((len(compensator), 0)),
             risk_gradient=lambda rows: rows.columns(),
             resampling=self.resampling,
         )
 
-    def spread(self, product_limit: bool) -> StepSpread:
+    def variance(self, product_limit: bool) -> StepVariance:
         """Greenwood's variance or Aalen's; the infinitesimal jackknife if the data need it."""
         baseline = self.kaplan_meier if product_limit else self.nelson_aalen
         slope = self._per_survivor if product_limit else 1 / self.at_risk
         compensator, robust = slope * self.nelson_aalen.jumps, self.sample.needs_sandwich
-        return self._spread(baseline, self._by_row(slope) if robust else slope, compensator, robust)
+        return self._variance(
+            baseline, self._by_row(slope) if robust else slope, compensator, robust
+        )
 
-    def incidences(self, count: int) -> Iterator[tuple[Baseline, StepSpread]]:
+    def incidences(self, count: int) -> Iterator[tuple[Baseline, StepVariance]]:
         """Of the curve 1 − F for each of the causes."""
         sample, hazard, slope = self.sample, self.nelson_aalen, self._per_survivor
         before = hazard.previous_steps
-        per_event = decay_in_place(self.kaplan_meier.cumhaz.take(before)) / self.at_risk
+        per_event = np.exp(-self.kaplan_meier.cumhaz.take(before)) / self.at_risk
         on_event, own, compensator = (
             self._by_row(per_event),
             self._by_row(slope),
             slope * hazard.jumps,
         )
-        # The spreads use only the knots of their baseline, which all the causes share.
-        second = self._spread(hazard, own, compensator, robust=True)
+        # The variances use only the knots of their baseline, which all the causes share.
+        second = self._variance(hazard, own, compensator, robust=True)
         for cause in range(1, count + 1):
             is_cause = sample.cause == cause
             events = self._sets.sum_of_events(sample.case_weights * is_cause)
@@ -228,6 +231,6 @@ class Estimates:
             )
             by_row = on_event * is_cause + own * incidence[1:].take(self._last_knots)
             by_knot = rises / self.at_risk + compensator * incidence[1:]
-            first = self._spread(hazard, by_row, by_knot, robust=True)
-            both = self._spread(hazard, by_row + own, by_knot + compensator, robust=True)
-            yield baseline, _IncidenceSpread(baseline, first, second, both)
+            first = self._variance(hazard, by_row, by_knot, robust=True)
+            both = self._variance(hazard, by_row + own, by_knot + compensator, robust=True)
+            yield baseline, _IncidenceVariance(baseline, first, second, both)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
 import numpy as np
 import pandas as pd
@@ -13,18 +13,20 @@ from numpy.typing import ArrayLike
 from riskset.errors import RisksetError, warn
 from riskset.formula import NaAction, RowOptions, Takes, group_frame
 from riskset.formula.syntax import parse
-from riskset.inference.at_risk import AtRisk
-from riskset.inference.baseline import EXHAUSTED, Baseline
-from riskset.inference.coefficients import critical_value
-from riskset.inference.conditional import given_survival
-from riskset.inference.intervals import (
-    TRANSFORMS,
-    Intervals,
-    quantile_intervals,
-)
+from riskset.inference.baseline import EXHAUSTED, AtRisk, Baseline
+from riskset.inference.curves import given_survival
+from riskset.inference.intervals import Transform
+from riskset.inference.quantities import QUANTITIES, Confidence
 from riskset.inference.resampling import Resampling, ResamplingOptions
-from riskset.inference.standardise import Cohorts, standardise
-from riskset.inference.tables import CurveQuestion, contrast_columns, explained
+from riskset.inference.standardise import Cohorts
+from riskset.inference.tables import (
+    ContrastQuantity,
+    CurveQuantity,
+    check_confidence,
+    check_points,
+    contrast_table,
+    interval_table,
+)
 from riskset.models.nonparametric import transitions
 from riskset.models.nonparametric.estimates import (
     Estimates,
@@ -32,21 +34,20 @@ from riskset.models.nonparametric.estimates import (
     group_curves,
     group_rows,
 )
-from riskset.models.nonparametric.tables import as_incidence, life_table, stacked
+from riskset.models.nonparametric.tables import life_table
+from riskset.models.result import Result
 from riskset.report import curves as pages
 from riskset.report.page import Block, Page, TablePage
 from riskset.report.plots import curves as plots
-from riskset.storage import Saveable
 from riskset.support.arguments import (
     check_choice,
-    check_level,
     check_result_size,
     check_starts,
     check_times,
 )
 from riskset.support.arrays import Covariates, Floats, Outcomes, WeightType
-from riskset.support.phrases import counted, listed
-from riskset.support.threads import one_blas_thread
+from riskset.support.phrases import listed
+from riskset.support.public import lazy, public
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -55,20 +56,15 @@ _TAKES = Takes("survfit", {"start", "causes", "strata", "cluster"})
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class SurvivalCurves(Page, Saveable):
+class SurvivalCurves(Page, Result):
     """The result of `survfit`. Limits are log-log, unless `transform` says otherwise."""
 
     formula: str
     groups: tuple[str, ...]
     causes: tuple[str, ...]
     """With competing risks: the label of censoring, and then those of the events."""
-    n: int
-    n_events: int
-    n_dropped: int
     notes: tuple[str, ...]
     stype: int
-    small_sample: bool
-    resampling: Resampling
     baseline: Baseline
     sample: Outcomes | None
     kept_tables: tuple[pd.DataFrame, pd.DataFrame] | None = None
@@ -87,16 +83,16 @@ class SurvivalCurves(Page, Saveable):
             name: np.bincount(sample.stratum_codes, sample.case_weights * flags)
             for name, flags in chosen.items()
         }
-        baseline, spread, corrector = self._curves("quantile")[None]
-        median = quantile_intervals(
-            group_curves(baseline, rows), spread, corrector, rows, np.array([0.5]), 0.95
+        estimate = self._curves("quantile")[None].estimate
+        median = QUANTITIES["quantile"].intervals(
+            estimate, rows, np.array([[0.5]]), Confidence(0.95)
         )
         limits = {"median": median.estimate, "lower": median.lower, "upper": median.upper}
         columns |= {name: values[:, 0] for name, values in limits.items()}
         return pd.DataFrame(columns, pd.Index(self.groups, name="group"))
 
     def summary(
-        self, times: ArrayLike | None = None, level: float = 0.95, transform: str = "log-log"
+        self, times: ArrayLike | None = None, level: float = 0.95, transform: Transform = "log-log"
     ) -> TablePage:
         """The life table at `times` (default: each group's event times), in `.table`.
 
@@ -110,29 +106,28 @@ class SurvivalCurves(Page, Saveable):
         0  sex=1    35.0     0.336
         1  sex=2    30.0     0.526
         """
-        level, transform = check_level(level), check_choice("transform", transform, TRANSFORMS)
+        asked = check_confidence(level, transform)
         if self.kept_tables and (times, level, transform) == (None, 0.95, "log-log"):
             table = self.kept_tables[1].astype({"group": pd.CategoricalDtype(list(self.groups))})
         else:
             estimates, curves = self._estimates, self._curves(self._quantity(None, ("survival",)))
             points = None if times is None else np.unique(check_times(times))
-            z = critical_value(level)
             if estimates.sample is not self.sample:
                 estimates = replace(estimates, sample=self._rows)
-            table = life_table(estimates, curves, self.groups, points, z, transform)
-        return TablePage(table, partial(pages.life_table, self._heading(), table, level))
+            table = life_table(estimates, curves, self.groups, points, asked)
+        return TablePage(table, partial(pages.life_table, self._heading(), table, asked.level))
 
-    @one_blas_thread()
+    @public
     def confint(
         self,
-        what: str | None = None,
+        what: CurveQuantity | None = None,
         *,
         times: ArrayLike | None = None,
         probs: ArrayLike | None = None,
         start: ArrayLike | None = None,
         level: float = 0.95,
         band: bool = False,
-        transform: str = "log-log",
+        transform: Transform = "log-log",
         **resampling: Unpack[ResamplingOptions],
     ) -> pd.DataFrame:
         """Intervals by `group` for "survival", "cumhaz", "rmst", "quantile" or "incidence".
@@ -148,38 +143,25 @@ class SurvivalCurves(Page, Saveable):
         0  sex=1     270.0  210.0  306.0
         1  sex=2     426.0  345.0  524.0
         """
-        what = self._quantity(what, ("survival", "cumhaz", "rmst", "quantile"))
+        name = self._quantity(what, ("survival", "cumhaz", "rmst", "quantile"))
         fit = self._given_survival(start)
         if resampling:
             fit = replace(fit, resampling=replace(self.resampling, **resampling))
-        asked = what if what in ("rmst", "quantile") else "survival"
-        if times is None and asked == "survival":
-            times = np.unique(fit.baseline.times)
-        question = CurveQuestion.of(asked, times, probs, level, transform, band)
-        labels, rows, tables = pd.Index(self.groups), self._all, {}
-        for cause, (baseline, spread, corrector) in fit._curves(what).items():
-            curves = group_curves(baseline, rows)
-            table = question.columns(curves, spread, corrector, rows, labels, label_name="group")
-            values = Intervals(*(table[name] for name in Intervals._fields))
-            if what == "incidence" and band:
-                values = Intervals(
-                    1 - values.estimate, values.se, 1 - values.upper, 1 - values.lower
-                )
-            elif what == "incidence":
-                usual = Intervals(*map(np.ravel, question.answer(curves, spread, None, rows)))
-                values = as_incidence(values, usual, critical_value(question.level), transform)
-            elif what == "cumhaz":
-                with np.errstate(divide="ignore"):
-                    ends = 0 - np.log([values.estimate, values.upper, values.lower])
-                values = Intervals(ends[0], values.se / values.estimate, ends[1], ends[2])
-            tables[cause] = table | values._asdict()
-        return explained(stacked(tables))
+        points = check_points(name, times, probs, lambda: np.unique(fit.baseline.times))
+        estimates = {cause: curves.estimate for cause, curves in fit._curves(name).items()}
+        labels, asked = (
+            pd.Index(self.groups, name="group"),
+            check_confidence(level, transform, band),
+        )
+        return interval_table(
+            name, estimates, self._all, np.ones(len(labels), bool), labels, points, asked
+        )
 
-    @one_blas_thread()
+    @public
     def contrast(
         self,
         variable: str | None = None,
-        what: str | None = None,
+        what: ContrastQuantity | None = None,
         *,
         times: ArrayLike | None = None,
         start: ArrayLike | None = None,
@@ -198,29 +180,17 @@ class SurvivalCurves(Page, Saveable):
         units = [node for node in right.walk() if node.calls("cluster")]
         grouping = {*right.columns()} - {name for node in units for name in node.columns()}
         if what is None and variable in {"survival", "rmst", "incidence"} - {*right.columns()}:
-            variable, what = None, variable
+            variable, what = None, cast(ContrastQuantity, variable)
         if len(self.groups) < 2 or (variable not in (None, right.text) and {variable} != grouping):
             raise RisksetError(
                 f"contrast compares this fit's groups: {listed(self.groups)}. Leave out the "
                 "variable, or fit curves by that variable alone."
             )
-        if times is None:
-            raise RisksetError("contrast needs times=, such as times=[180, 365].")
-        what, points = self._quantity(what, ("survival", "rmst")), np.sort(check_times(times))
+        name, fit = self._quantity(what, ("survival", "rmst")), self._given_survival(start)
         rows = [group_rows(code) for code in self._all.stratum_codes[:, None]]
-        cohorts, tables = Cohorts(levels=self.groups, rows=rows, weights=np.ones(1)), {}
-        asked, level = "rmst" if what == "rmst" else "survival", check_level(level)
-        for cause, (baseline, spread, corrector) in (
-            self._given_survival(start)._curves(what).items()
-        ):
-            curves = partial(group_curves, baseline)
-            own, gaps, p = standardise(curves, spread, corrector, cohorts, asked, points, level)
-            if what == "incidence":
-                usual = standardise(curves, spread, None, cohorts, asked, points, level)[0]
-                own = as_incidence(own, usual, critical_value(level), "log-log")
-                gaps = Intervals(0 - gaps.estimate, gaps.se, -gaps.upper, -gaps.lower)
-            tables[cause] = contrast_columns(self.groups, points, own, gaps, p)
-        return explained(stacked(tables))
+        cohorts = Cohorts(levels=self.groups, rows=rows, weights=np.ones(1))
+        estimates = {cause: curves.estimate for cause, curves in fit._curves(name).items()}
+        return contrast_table(name, estimates, cohorts, times, level)
 
     def predict(self, times: ArrayLike, *, start: ArrayLike | None = None) -> pd.DataFrame:
         """Survival, with a row for each group and a column for each time."""
@@ -274,9 +244,6 @@ class SurvivalCurves(Page, Saveable):
             plots.at_risk(ax, ticks, numbers, self.groups, coloured=not self.causes)
         return ax
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
     @property
     def _all(self) -> Covariates:
         return group_rows(np.arange(len(self.groups), dtype=np.int32))
@@ -290,7 +257,7 @@ class SurvivalCurves(Page, Saveable):
             )
         return self.sample
 
-    @cached_property
+    @lazy
     def _estimates(self) -> Estimates:
         return _until_first_event(self._rows, self.resampling, len(self.groups))
 
@@ -325,26 +292,24 @@ class SurvivalCurves(Page, Saveable):
             is_product = what != "cumhaz" and self.stype == 1
             baseline = estimates.kaplan_meier if is_product else estimates.nelson_aalen
             corrector = estimates.corrector() if self.small_sample else None
-            return {None: GroupCurves(baseline, estimates.spread(is_product), corrector)}
+            return {None: GroupCurves(baseline, estimates.variance(is_product), corrector)}
         has_states, curves = estimates.sample is not sample, estimates.incidences(count)
         if has_states:
             estimates = replace(estimates, sample=sample)
             curves = transitions.incidences(sample, count, len(self.groups), self.resampling)
         found: dict[str | None, GroupCurves] = {}
-        for number, (baseline, spread) in enumerate(curves, 1):
+        for number, (baseline, variance) in enumerate(curves, 1):
             corrector = None
             if self.small_sample:
                 corrector = estimates.corrector(number, None if has_states else baseline)
-            found[self.causes[number]] = GroupCurves(baseline, spread, corrector)
+            found[self.causes[number]] = GroupCurves(baseline, variance, corrector)
         return found
 
     def _heading(self) -> list[str]:
         title = "Kaplan-Meier" if self.stype == 1 else "Nelson-Aalen"
         title = "Aalen-Johansen cumulative incidence" if self.causes else f"{title} survival"
-        dropped = f" ({counted(self.n_dropped, 'row')} dropped)" if self.n_dropped else ""
-        sizes = f"n = {self.n:,}, number of events = {self.n_events:,}{dropped}"
         censoring = [f"Level {self.causes[0]} is censoring."] if self.causes else []
-        return [title, " ".join(self.formula.split()), sizes, *censoring, *self.notes]
+        return [title, " ".join(self.formula.split()), self._sizes(), *censoring, *self.notes]
 
     def _blocks(self) -> list[Block]:
         return [self._heading(), pages.overview(self.table, bool(self.causes))]
@@ -370,6 +335,7 @@ def _warn_if_exhausted_early(estimates: Estimates, labels: tuple[str, ...]) -> N
         )
 
 
+@public
 def survfit(
     formula: str,
     data: Any,

@@ -21,7 +21,7 @@ from riskset.report.page import Block, Page, Table
 from riskset.storage import Saveable
 from riskset.support.arguments import check_choice, check_real, check_result_size
 from riskset.support.arrays import Codes, Covariates, Floats, Outcomes, WeightType
-from riskset.support.threads import one_blas_thread
+from riskset.support.public import public
 
 _MOST_GROUPS = 1000
 
@@ -120,7 +120,7 @@ def _test(
     )
 
 
-@one_blas_thread()
+@public
 def survdiff(
     formula: str,
     data: Any,

@@ -14,9 +14,9 @@ import numpy as np
 
 from riskset._core import cox
 from riskset.inference.baseline import EXHAUSTED, Baseline, risk_sets
-from riskset.inference.noise import Noise
+from riskset.inference.influence import BaselineErrors
 from riskset.inference.resampling import Resampling
-from riskset.models.nonparametric.estimates import StepSpread, _GroupSpread, group_curves
+from riskset.models.nonparametric.estimates import GroupVariance, StepVariance, group_curves
 from riskset.support.arrays import Codes, Flags, Floats, Indices, Outcomes, sum_by
 
 _CERTAIN = 1e-13  # an incidence this close to 1 differs from it by rounding alone
@@ -53,13 +53,13 @@ def until_first_event(sample: Outcomes) -> Outcomes:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class _TransitionNoise(Noise):
-    """Of −log(1 − F), where F is the probability of `state`. There is a noise for each unit.
+class _TransitionErrors(BaselineErrors):
+    """Of −log(1 − F), where F is the probability of `state`. Each unit is a source of error.
 
     For S states and K knots, with the notation of cpp/cox/transitions.hpp.
     """
 
-    baseline: Baseline
+    estimate: Baseline
     sample: Outcomes
     units: Codes
     state: int
@@ -77,16 +77,16 @@ class _TransitionNoise(Noise):
         return np.empty((0, 0))
 
     @cached_property
-    def size(self) -> int:
+    def n_sources(self) -> int:
         return int(self.units.max()) + 1
 
     @cached_property
     def _slope(self) -> Floats:
         """By knot: the derivative of −log(1 − F) in F, held finite where F has reached 1."""
-        return np.exp(np.minimum(self.baseline.cumhaz[1:], -math.log(_CERTAIN)))
+        return np.exp(np.minimum(self.estimate.cumhaz[1:], -math.log(_CERTAIN)))
 
     @cached_property
-    def baseline_variance(self) -> Floats:
+    def variance(self) -> Floats:
         knots, states, _ = self.transitions.shape
         variance = cox.occupancy_variance(
             risk_sets(self.sample),
@@ -98,15 +98,15 @@ class _TransitionNoise(Noise):
             self.own,
             self.exposure,
             self.units,
-            self.size,
+            self.n_sources,
             self.state,
         )
         return np.append(0, self._slope**2 * variance)
 
-    def errors(self, noises: Floats) -> tuple[Floats, Floats]:
-        sets, by_row = risk_sets(self.sample), noises[self.units]
+    def errors(self, normal: Floats) -> tuple[Floats, Floats]:
+        sets, by_row = risk_sets(self.sample), normal[self.units]
         knots, states, _ = self.transitions.shape
-        changes = np.zeros((knots, states, noises.shape[1]))
+        changes = np.zeros((knots, states, normal.shape[1]))
         for state in np.unique(self.origin):
             exposed = sets.sum_at_risk(by_row, self.exposure * (self.origin == state))
             changes -= self.compensators[:, state, :, None] * exposed[:, None]
@@ -115,15 +115,15 @@ class _TransitionNoise(Noise):
             places = (sets.last[rows] - 1) * states + ends[rows]
             moved = sum_by(places, self.own[rows, None] * by_row[rows], knots * states)
             changes += sign * moved.reshape(changes.shape)
-        of_incidence = _propagate(self.transitions, changes, self.baseline.bounds)[:, self.state]
-        by_step = np.vstack([np.zeros(noises.shape[1]), self._slope[:, None] * of_incidence])
-        return by_step[1:] - by_step[self.baseline.previous_steps], noises[:0]
+        of_incidence = _propagate(self.transitions, changes, self.estimate.bounds)[:, self.state]
+        by_step = np.vstack([np.zeros(normal.shape[1]), self._slope[:, None] * of_incidence])
+        return by_step[1:] - by_step[self.estimate.previous_steps], normal[:0]
 
-    def loadings(self, on_jumps: Floats, on_coef: Floats) -> Floats:
-        sets, bounds = risk_sets(self.sample), self.baseline.bounds
+    def of_sums(self, on_jumps: Floats, on_coef: Floats) -> Floats:
+        sets, bounds = risk_sets(self.sample), self.estimate.bounds
         on_states = np.zeros((*self.transitions.shape[:2], on_jumps.shape[1]))
         # A value of the curve adds to the jump at its own knot, and takes from the next jump.
-        on_next = sum_by(self.baseline.previous_steps, on_jumps, len(on_jumps) + 1)[1:]
+        on_next = sum_by(self.estimate.previous_steps, on_jumps, len(on_jumps) + 1)[1:]
         on_states[:, self.state] = self._slope[:, None] * (on_jumps - on_next)
         # A change at one knot acts through the later knots' transitions, so this runs backwards.
         later = np.roll(self.transitions, -1, axis=0).swapaxes(1, 2)
@@ -137,7 +137,7 @@ class _TransitionNoise(Noise):
         knots = sets.last[rows] - 1
         gains = on_changes[knots, self.destination[rows]] - on_changes[knots, self.origin[rows]]
         by_row[rows] += self.own[rows, None] * gains
-        return sum_by(self.units, by_row, self.size)
+        return sum_by(self.units, by_row, self.n_sources)
 
 
 def _propagate(transitions: Floats, inputs: Floats, bounds: Codes) -> Floats:
@@ -149,7 +149,7 @@ def _propagate(transitions: Floats, inputs: Floats, bounds: Codes) -> Floats:
 
 def _estimate(
     sample: Outcomes, knots: Baseline, origin: Codes, destination: Codes, state: int
-) -> _TransitionNoise:
+) -> _TransitionErrors:
     """Each row is at risk in its `origin`, and ends in its `destination`."""
     sets, weights = risk_sets(sample), sample.case_weights
     n_knots, states = len(knots.times), max(int(destination.max()), int(origin.max()), state) + 1
@@ -175,8 +175,8 @@ def _estimate(
     cumhaz = np.where(incidence < 1 - _CERTAIN, -np.log1p(-incidence), EXHAUSTED + 1)
     jumps = cumhaz[1:] - cumhaz[knots.previous_steps]
     assert sample.units is not None
-    return _TransitionNoise(
-        baseline=replace(knots, jumps=jumps, events=moved[..., state].sum(axis=1)),
+    return _TransitionErrors(
+        estimate=replace(knots, jumps=jumps, events=moved[..., state].sum(axis=1)),
         sample=sample,
         units=sample.units,
         state=state,
@@ -191,7 +191,7 @@ def _estimate(
 
 def incidences(
     sample: Outcomes, count: int, n_groups: int, resampling: Resampling
-) -> Iterator[tuple[Baseline, StepSpread]]:
+) -> Iterator[tuple[Baseline, StepVariance]]:
     """Of the curve 1 − F for each of `count` causes. All have the knots of the whole sample."""
     assert sample.cause is not None
     histories = _Histories(sample)
@@ -206,12 +206,12 @@ def incidences(
         numbers[kept] = np.arange(len(kept))
         absorbed = histories.latest_before(sample.cause == cause) >= 0
         origin, destination = numbers[np.where(absorbed, cause, [during, after])]
-        noise = _estimate(sample, knots, origin, destination, int(numbers[cause]))
-        spread = _GroupSpread(
-            curves=partial(group_curves, noise.baseline),
-            noise=noise,
+        errors = _estimate(sample, knots, origin, destination, int(numbers[cause]))
+        variance = GroupVariance(
+            curves=partial(group_curves, errors.estimate),
+            baseline=errors,
             jump_slopes=np.zeros((len(knots.times), 0)),
             risk_gradient=lambda rows: rows.columns(),
             resampling=resampling,
         )
-        yield noise.baseline, spread
+        yield errors.estimate, variance

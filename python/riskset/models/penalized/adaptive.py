@@ -122,18 +122,18 @@ class Selection:
     def columns(self) -> Indices:
         return np.flatnonzero((self.status == Status.ESTIMATED) | (self.status == Status.INFINITE))
 
-    def penalized_spread(self, problem: Problem) -> float:
+    def predictor_sd(self, problem: Problem) -> float:
         """The standard deviation of the penalized part of the linear predictor."""
         coef = self.hazards.coef[problem.places] * problem.scales
         coef[: problem.n_free] = 0
         return float(np.sqrt(np.average(problem.predictor(coef) ** 2, weights=problem.weights)))
 
-    def rescaled(self, sample: Sample, problem: Problem, spread: float) -> Self:
-        """With the scale that gives that `penalized_spread`."""
-        own = self.penalized_spread(problem)
+    def rescaled(self, sample: Sample, problem: Problem, sd: float) -> Self:
+        """With the scale that gives that `predictor_sd`."""
+        own = self.predictor_sd(problem)
         if not own:
             return self
-        penalties = replace(self.penalties, scale=self.penalties.scale * spread / own)
+        penalties = replace(self.penalties, scale=self.penalties.scale * sd / own)
         return self.of(sample, problem, penalties, len(self.hazards.baseline.horizons))
 
     def root_mean_square_error(self, sample: Sample) -> Floats:
@@ -147,11 +147,11 @@ class Selection:
         error[self.columns] = np.sqrt(variance + (inverse @ (likelihood.gradient() @ x)) ** 2)
         return error
 
-    def influence(self, sample: Sample, problem: Problem, with_ridge: bool) -> Floats:
+    def influence(self, sample: Sample, problem: Problem) -> Floats:
         """Each cluster's (or row's) first-order effect on the coefficients of `columns`."""
         x, likelihood = sample.columns(self.columns), self.hazards.likelihood(sample)
         information = likelihood.information(x)
-        if with_ridge:
+        if problem.is_high_dimensional:
             ridge = 2 * self.penalties.lambda2 * sample.case_weights.sum() / self.penalties.scale
             variances = np.zeros(len(self.status))
             variances[problem.places[problem.n_free :]] = problem.scales[problem.n_free :] ** 2

@@ -15,7 +15,6 @@ from riskset.inference.coefficients import Coefficients, Status, Statuses
 from riskset.models.cox.hazards import ProportionalHazards
 from riskset.models.penalized.adaptive import Selection
 from riskset.models.penalized.problem import Problem
-from riskset.models.penalized.tuning import is_crowded
 from riskset.support.arrays import Covariates, Floats, Sample, sum_by
 
 _LARGEST_COVARIANCE = 5000
@@ -58,7 +57,7 @@ class Debiased:
         start = selection.hazards.coef[problem.places] * problem.scales
         likelihood = problem.likelihood(problem.predictor(start))
         ridge = np.full(len(start), _FREE_RIDGE * 1e-3)
-        if is_crowded(problem):
+        if problem.is_high_dimensional:
             ridge = np.where(start != 0, _SELECTED_RIDGE, _RIDGE * max(len(start) / len(sample), 1))
             ridge[: problem.n_free] = _FREE_RIDGE
         instruments = _instruments(problem, likelihood, ridge * problem.events)
@@ -67,7 +66,7 @@ class Debiased:
         status: Statuses = selection.status.copy()
         status[status == Status.NOT_SELECTED] = Status.ESTIMATED
         # A column that the others determine keeps a share of its weight that no step can restore.
-        lost = leverage < (1e-9 if is_crowded(problem) else 0.999)
+        lost = leverage < (1e-9 if problem.is_high_dimensional else 0.999)
         status[problem.places[lost & (status[problem.places] == 0)]] = Status.UNBOUNDED
         known = status[problem.places] == Status.ESTIMATED
         factor = np.where(known, 1 / np.where(known, leverage, 1), 0) / problem.scales
@@ -83,7 +82,7 @@ class Debiased:
         is_small = len(order) <= _LARGEST_COVARIANCE
         covariance = left @ right.T if is_small else np.einsum("jn,jn->j", left, right)
         hazards, n_strata = None, len(selection.hazards.baseline.horizons)
-        if not is_crowded(problem):
+        if not problem.is_high_dimensional:
             hazards = ProportionalHazards.of(sample, coef, problem.ties, n_strata)
         return cls(coefficients=Coefficients.of(coef, status, covariance), hazards=hazards)
 
@@ -96,7 +95,7 @@ class Debiased:
         known = self.coefficients.status == Status.ESTIMATED
         return np.where(known, self.coefficients.estimate, 0) - np.where(known, coef, 0)
 
-    def bias_loadings(self, problem: Problem, selection: Selection, rows: Covariates) -> Floats:
+    def possible_bias(self, problem: Problem, selection: Selection, rows: Covariates) -> Floats:
         """(m, q + 2): the error that shrinkage and selection may leave in each row's log risk.
 
         At two standard errors, a kept coefficient is off by its debiased standard error, and all

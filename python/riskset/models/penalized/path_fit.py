@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,9 @@ from riskset.formula import ModelFrame, NaAction, RowOptions, Takes, model_frame
 from riskset.inference.coefficients import Coefficients, Status, Statuses, warn_of_infinite
 from riskset.inference.curves import Curves
 from riskset.inference.resampling import Resampling
+from riskset.models.capabilities import WithCoefficients
 from riskset.models.cox.hazards import TIES, ProportionalHazards
-from riskset.models.fit import Fit
+from riskset.models.method import Method
 from riskset.models.penalized import path
 from riskset.models.penalized.problem import Problem, status_at, unpenalized_columns
 from riskset.report.plots import selection as plots
@@ -28,7 +29,7 @@ from riskset.support.arguments import (
     check_result_size,
 )
 from riskset.support.arrays import Covariates, Floats, Indices, WeightType
-from riskset.support.threads import one_blas_thread
+from riskset.support.public import lazy, public
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,8 +49,19 @@ class PathSettings:
     ties: str
 
 
+class _Shrunken(Method["PathFit"]):
+    """The estimates alone, with no standard errors."""
+
+    @lazy
+    def uncorrected(self) -> Coefficients:
+        coef = self.fit._hazards().coef
+        status = status_at(self.fit.status, coef)
+        unknown = np.full(np.count_nonzero(status == Status.ESTIMATED), np.nan)
+        return Coefficients.of(coef, status, unknown)
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class PathFit(Fit):
+class PathFit(WithCoefficients):
     """The result of `coxnet`."""
 
     settings: PathSettings
@@ -61,7 +73,12 @@ class PathFit(Fit):
     """The place on the path that `coef` and `predict` use."""
     hazards: ProportionalHazards | None
 
-    methods = ("penalized",)
+    _methods: ClassVar = {"penalized": _Shrunken}
+    _not_offered: ClassVar = dict.fromkeys(
+        ("confint", "contrast", "lincom", "vcov"),
+        "coxnet shrinks its coefficients, so no interval around them would cover. "
+        "adaptive_coxnet selects variables and gives intervals.",
+    )
     _plots_intervals = False
 
     @property
@@ -112,22 +129,6 @@ class PathFit(Fit):
         """The cross-validated deviance against lambda, with both choices marked."""
         return plots.cross_validation(self.cv, self.lambda_min, self.lambda_1se, ax)
 
-    def confint(self, *arguments: Any, **options: Any) -> NoReturn:
-        """A shrunken estimate has no honest interval; `adaptive_coxnet` gives them."""
-        self._make_spread("")
-
-    @property
-    def vcov(self) -> NoReturn:
-        self._make_spread("")
-
-    def _make_spread(self, method: str) -> NoReturn:
-        raise RisksetError(
-            "coxnet shrinks its coefficients, so no interval around them would cover. "
-            "adaptive_coxnet selects variables and gives intervals."
-        )
-
-    _make_working_model = _make_spread
-
     def _deviance(self) -> tuple[Floats, Floats]:
         if self.deviance is None:
             raise RisksetError("This fit has the path alone. Pass folds=10 to cross-validate it.")
@@ -152,19 +153,13 @@ class PathFit(Fit):
     def _linear_predictor(self, rows: Covariates) -> Floats:
         return self._hazards().linear_predictor(rows)
 
-    def _curves(self, rows: Covariates, method: str) -> Curves:
+    def _curves(self, rows: Covariates) -> Curves:
         return self._hazards().curves(rows)
 
     def _without_rows(self) -> Self:
         return replace(self, frame=None) if self.hazards is None else super()._without_rows()
 
-    def _make_coefficients(self, method: str) -> Coefficients:
-        coef = self._hazards().coef
-        status = status_at(self.status, coef)
-        unknown = np.full(np.count_nonzero(status == Status.ESTIMATED), np.nan)
-        return Coefficients.of(coef, status, unknown)
-
-    def _comment(self, method: str) -> Commentary:
+    def _comment(self, method: Any) -> Commentary:
         assert self.step is not None
         lines = [f"lambda = {self.lambdas[self.step]:.4g}, {self.selected.sum():,} selected"]
         if self.deviance is not None:
@@ -175,7 +170,11 @@ class PathFit(Fit):
         return Commentary(lines, notes=["Shrunken estimates; adaptive_coxnet gives intervals."])
 
     def _refit(self, frame: ModelFrame) -> Self:
-        fit = replace(self, **_solve(frame, self.settings, self.resampling))
+        fit = replace(
+            self,
+            **self._fields_from(frame, self.resampling, self.small_sample),
+            **_solve(frame, self.settings, self.resampling),
+        )
         return (
             fit.at(self.lambdas[self.step]) if fit.step is None and self.step is not None else fit
         )
@@ -220,7 +219,6 @@ def _solve(frame: ModelFrame, settings: PathSettings, resampling: Resampling) ->
         )
         step = _chosen_step(deviance, settings.rule)
     return {
-        **Fit._fields_from(frame),
         **_at_step(frame, coefs, step, settings.ties),
         "lambdas": lambdas,
         "coefs": coefs,
@@ -229,7 +227,7 @@ def _solve(frame: ModelFrame, settings: PathSettings, resampling: Resampling) ->
     }
 
 
-@one_blas_thread()
+@public
 def coxnet(
     formula: str,
     data: Any,
@@ -285,10 +283,5 @@ def coxnet(
     )
     fields = _solve(frame, settings, resampling)
     warn_of_infinite(frame.design.names, fields["status"])
-    return PathFit(
-        **fields,
-        converged=True,
-        resampling=resampling,
-        small_sample=small_sample,
-        settings=settings,
-    )
+    shared = PathFit._fields_from(frame, resampling, small_sample)
+    return PathFit(**shared, **fields, converged=True, settings=settings)

@@ -14,6 +14,9 @@ from riskset.inference.coefficients import Status, Statuses
 from riskset.models.cox.hazards import TIES
 from riskset.support.arrays import Floats, Indices, Sample
 
+# Beyond this, information criteria overfit and the oracle intervals miss (tests/studies/signatures).
+_MOST_COLUMNS_PER_EVENT = 0.4
+
 
 def unpenalized_columns(design: Design, unpenalized: Any) -> Indices:
     names = [unpenalized] if isinstance(unpenalized, str) else unpenalized
@@ -84,6 +87,11 @@ class Problem:
     @property
     def events(self) -> float:
         return float(self.weights @ self.outcomes.event)
+
+    @property
+    def is_high_dimensional(self) -> bool:
+        """Whether the columns are too many, against the events, for large-sample arguments."""
+        return len(self.columns) > _MOST_COLUMNS_PER_EVENT * self.events
 
     def start(self, width: int | None = None) -> Floats:
         return np.append(self.free_start, np.zeros((width or len(self.columns)) - self.n_free))

@@ -18,7 +18,6 @@ from riskset.support.arrays import Floats, Indices, Sample
 COST_POWER = 0.1
 RIDGE_COST = 1.0
 
-_MOST_COLUMNS_PER_EVENT = 0.4
 _FOLDS = 10
 _SEARCH_TOLERANCE = 2e-3
 _LAMBDA1_SHARES = np.geomspace(0.7, 1e-3, 14)
@@ -34,11 +33,6 @@ class Penalties:
 
     def solver_view(self, tolerance: float) -> penalized.Tuning:
         return penalized.Tuning(self.lambda2, self.scale, self.lambda1, self.cost, tolerance)
-
-
-def is_crowded(problem: Problem) -> bool:
-    """Whether the columns are too many, against the events, for large-sample arguments."""
-    return len(problem.columns) > _MOST_COLUMNS_PER_EVENT * problem.events
 
 
 def by_criterion(problem: Problem, lambda1: float | None, lambda2: float | None) -> Penalties:

@@ -1,4 +1,4 @@
-"""The spread of curves by the delta method, for any model of the form risk · Λ0(t · speed)."""
+"""The variance of curves by the delta method, for any model of the form risk · Λ0(t · speed)."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -6,12 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from riskset.inference.conditional import given_survival
 from riskset.inference.curves import ScaledCurves
 from riskset.inference.draws import normal_draws
-from riskset.inference.noise import Noise
+from riskset.inference.influence import BaselineErrors, require_replication
 from riskset.inference.resampling import Resampling
-from riskset.inference.spread import Spread, require_replication
+from riskset.inference.variance import CurveVariance
 from riskset.support.arrays import Covariates, Floats, Indices, blocks
 
 
@@ -33,11 +32,11 @@ def _rise(by_step: Floats, steps: Indices, since: Indices | None) -> Floats:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class AsymptoticSpread(Spread):
-    """θ is the q coefficients that `noise` describes."""
+class DeltaMethod(CurveVariance):
+    """`baseline` holds the errors of Λ0's K jumps and of the q coefficients θ."""
 
     curves: Callable[[Covariates], ScaledCurves]
-    noise: Noise
+    baseline: BaselineErrors
     jump_slopes: Floats
     """(K, q): −d jump / dθ, at a fixed time on the baseline's clock."""
     risk_gradient: Callable[[Covariates], Floats]
@@ -51,10 +50,12 @@ class AsymptoticSpread(Spread):
 
     @cached_property
     def _slopes(self) -> Floats:
-        return self.noise.baseline.accumulate(self.jump_slopes)
+        return self.baseline.estimate.accumulate(self.jump_slopes)
 
     def _linearise(self, rows: Covariates, times: Floats) -> _Linearised:
-        require_replication(rows, self.noise.lone_strata, "Fit without cluster() for such curves.")
+        require_replication(
+            rows, self.baseline.lone_strata, "Fit without cluster() for such curves."
+        )
         curves = self.curves(rows)
         steps, since, risk = curves.steps(times), None, curves.risk[:, None]
         if rows.survived is not None:
@@ -67,19 +68,19 @@ class AsymptoticSpread(Spread):
 
     def _baseline_variance(self, at: _Linearised) -> Floats:
         if at.since is None:
-            return self.noise.baseline_variance[at.steps]
+            return self.baseline.variance[at.steps]
         variance = np.empty(at.steps.shape)
         for step in np.unique(at.since).tolist():
             rows, later = at.since[:, 0] == step, 1.0 * (np.arange(len(self.jump_slopes)) >= step)
-            variance[rows] = self.noise.weighted_variance(later)[at.steps[rows]]
+            variance[rows] = self.baseline.weighted_variance(later)[at.steps[rows]]
         return variance
 
     @property
-    def size(self) -> int:
-        return max(self.noise.size, len(self.jump_slopes))
+    def n_sources(self) -> int:
+        return max(self.baseline.n_sources, len(self.jump_slopes))
 
-    def variance(self, rows: Covariates, times: Floats) -> Floats:
-        noise, result = self.noise, np.empty((len(rows), times.shape[1]))
+    def at(self, rows: Covariates, times: Floats) -> Floats:
+        baseline, result = self.baseline, np.empty((len(rows), times.shape[1]))
         width = self.jump_slopes.shape[1]
         for block in blocks(len(rows), times.shape[1] * width):
             at = self._linearise(rows.take(block), times if len(times) == 1 else times[block])
@@ -87,30 +88,32 @@ class AsymptoticSpread(Spread):
             gradient = -risk[..., None] * _rise(self._slopes, at.steps, at.since)
             for scale, direction in at.terms:
                 gradient += scale[..., None] * direction[:, None, :]
-            partner = np.tensordot(gradient, noise.covariance, 1)
-            if noise.cross_covariance is not None:
-                partner += 2 * risk[..., None] * _rise(noise.cross_covariance, at.steps, at.since)
+            partner = np.tensordot(gradient, baseline.covariance, 1)
+            if baseline.cross_covariance is not None:
+                partner += (
+                    2 * risk[..., None] * _rise(baseline.cross_covariance, at.steps, at.since)
+                )
             result[block] = risk**2 * self._baseline_variance(at)
             result[block] += np.einsum("itq,itq->it", partner, gradient)
         return np.maximum(result, 0)
 
-    def deviations(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
+    def draws(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
         at = self._linearise(rows, times)
         seed, draws = self.resampling.seed, self.resampling.n_resamples
-        cells = max(self.noise.size, len(self._slopes), len(rows) * times.shape[1])
+        cells = max(self.baseline.n_sources, len(self._slopes), len(rows) * times.shape[1])
         for batch in blocks(draws, 8 * cells):
-            noises = normal_draws(seed, range(draws)[batch], self.noise.size)
-            jumps, coef = self.noise.errors(np.ascontiguousarray(noises.T))
-            baseline = self.noise.baseline.accumulate(jumps) - self._slopes @ coef
-            errors = at.risk[:, None] * baseline.T.take(at.steps, axis=1)
+            normal = normal_draws(seed, range(draws)[batch], self.baseline.n_sources)
+            jumps, coef = self.baseline.errors(np.ascontiguousarray(normal.T))
+            by_step = self.baseline.estimate.accumulate(jumps) - self._slopes @ coef
+            errors = at.risk[:, None] * by_step.T.take(at.steps, axis=1)
             if at.since is not None:
-                errors -= at.risk[:, None] * baseline.T.take(at.since, axis=1)
+                errors -= at.risk[:, None] * by_step.T.take(at.since, axis=1)
             for scale, direction in at.terms:
                 if direction.size:
                     errors += scale * (direction @ coef).T[..., None]
             yield errors
 
-    def loadings(self, rows: Covariates, times: Floats, weights: Floats, pooled: bool) -> Floats:
+    def influence(self, rows: Covariates, times: Floats, weights: Floats, pooled: bool) -> Floats:
         at = self._linearise(rows, times)
         sums, n_rows, n_steps = len(weights), len(rows), len(self._slopes)
         kept = (sums,) if pooled else (sums, n_rows)
@@ -132,30 +135,5 @@ class AsymptoticSpread(Spread):
                 on_coef += (by_row @ direction).T
             else:
                 on_coef += (direction.T[:, None, :] * by_row).reshape(on_coef.shape)
-        on_jumps = self.noise.baseline.accumulate_backwards(on_steps[1:])
-        return self.noise.loadings(on_jumps, on_coef).T.reshape(*kept, -1)
-
-
-@dataclass(frozen=True, eq=False)
-class RiskSpread(Spread):
-    """An error in each subject's log risk alone, with (m, D) loadings on unit noises."""
-
-    curves: Callable[[Covariates], ScaledCurves]
-    on_log_risk: Callable[[Covariates], Floats]
-    resampling: Resampling
-
-    def variance(self, rows: Covariates, times: Floats) -> Floats:
-        variance: Floats = np.square(self.on_log_risk(rows)).sum(axis=1, keepdims=True)
-        return variance * given_survival(self.curves(rows), rows).held_cumhaz(times) ** 2
-
-    def deviations(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
-        se = np.sqrt(self.variance(rows, times))
-        noises = normal_draws([self.resampling.seed, 1], range(self.resampling.n_resamples), 1)
-        return (se[None] * noise for noise in noises)
-
-    def loadings(self, rows: Covariates, times: Floats, weights: Floats, pooled: bool) -> Floats:
-        by_row = np.einsum(
-            "fit,it->fi", weights, given_survival(self.curves(rows), rows).held_cumhaz(times)
-        )
-        on_log_risk = self.on_log_risk(rows)
-        return np.asarray(by_row @ on_log_risk if pooled else by_row[..., None] * on_log_risk)
+        on_jumps = self.baseline.estimate.accumulate_backwards(on_steps[1:])
+        return self.baseline.of_sums(on_jumps, on_coef).T.reshape(*kept, -1)

@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from riskset._core import cox
+from riskset.errors import RisksetError
 from riskset.inference.baseline import Baseline, risk_sets
-from riskset.support.arrays import Codes, Flags, Floats, Outcomes, sum_by
+from riskset.support.arrays import Codes, Covariates, Flags, Floats, Outcomes, sum_by
 
 
 def lone_strata(strata: Codes, units: Codes | None) -> Flags | None:
@@ -19,10 +20,19 @@ def lone_strata(strata: Codes, units: Codes | None) -> Flags | None:
     return np.bincount(strata[1:][changes], minlength=strata[-1] + 1) < 1
 
 
-class Noise(ABC):
-    """The errors as linear functions of `size` independent noises of variance 1."""
+def require_replication(rows: Covariates, lone: Flags | None, remedy: str) -> None:
+    """A baseline that rests on one independent unit shows no variation between units."""
+    if lone is not None and lone[rows.stratum_codes].any():
+        raise RisksetError(
+            "A curve was asked for in a stratum that lies within one cluster or matched set, so "
+            f"this method cannot measure the uncertainty of its baseline hazard. {remedy}"
+        )
 
-    baseline: Baseline
+
+class BaselineErrors(ABC):
+    """The errors as linear functions of `n_sources` independent errors of variance 1."""
+
+    estimate: Baseline
     covariance: Floats
     """(q, q): of the coefficients."""
     lone_strata: Flags | None = None
@@ -30,11 +40,11 @@ class Noise(ABC):
 
     @property
     @abstractmethod
-    def size(self) -> int: ...
+    def n_sources(self) -> int: ...
 
     @property
     @abstractmethod
-    def baseline_variance(self) -> Floats:
+    def variance(self) -> Floats:
         """By step: of the cumulative hazard."""
 
     def weighted_variance(self, factors: Floats) -> Floats:
@@ -47,32 +57,34 @@ class Noise(ABC):
         return None
 
     @abstractmethod
-    def errors(self, noises: Floats) -> tuple[Floats, Floats]:
-        """(size, B) noises to the errors of the jumps (K, B) and the coefficients (q, B)."""
+    def errors(self, normal: Floats) -> tuple[Floats, Floats]:
+        """From (n_sources, B) draws of the sources to the
+        errors of the jumps (K, B) and the coefficients (q, B).
+        """
 
     @abstractmethod
-    def loadings(self, on_jumps: Floats, on_coef: Floats) -> Floats:
-        """The transpose of `errors`: (K, F) and (q, F) to (size, F)."""
+    def of_sums(self, on_jumps: Floats, on_coef: Floats) -> Floats:
+        """Each source's influence on F sums, from their (K, F) and (q, F) derivatives."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class IndependentNoise(Noise):
+class ModelBasedErrors(BaselineErrors):
     """Model-based: the jumps are uncorrelated with each other and with the coefficients."""
 
-    baseline: Baseline
+    estimate: Baseline
     jump_variance: Floats
     covariance: Floats
 
     @property
-    def size(self) -> int:
+    def n_sources(self) -> int:
         return len(self.jump_variance) + len(self.covariance)
 
     @cached_property
-    def baseline_variance(self) -> Floats:
-        return self.baseline.accumulate(self.jump_variance)
+    def variance(self) -> Floats:
+        return self.estimate.accumulate(self.jump_variance)
 
     def weighted_variance(self, factors: Floats) -> Floats:
-        return self.baseline.accumulate(self.jump_variance * factors**2)
+        return self.estimate.accumulate(self.jump_variance * factors**2)
 
     @cached_property
     def _root(self) -> Floats:
@@ -81,23 +93,23 @@ class IndependentNoise(Noise):
         values, vectors = np.linalg.eigh(self.covariance / np.outer(scale, scale))
         return scale[:, None] * vectors * np.sqrt(np.maximum(values, 0))  # type: ignore[no-any-return]
 
-    def errors(self, noises: Floats) -> tuple[Floats, Floats]:
-        jumps, coef = np.split(noises, [len(self.jump_variance)])
+    def errors(self, normal: Floats) -> tuple[Floats, Floats]:
+        jumps, coef = np.split(normal, [len(self.jump_variance)])
         return np.sqrt(self.jump_variance)[:, None] * jumps, self._root @ coef
 
-    def loadings(self, on_jumps: Floats, on_coef: Floats) -> Floats:
+    def of_sums(self, on_jumps: Floats, on_coef: Floats) -> Floats:
         return np.vstack([np.sqrt(self.jump_variance)[:, None] * on_jumps, self._root.T @ on_coef])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class InfluenceNoise(Noise):
-    """Robust: one noise for each cluster (or row), acting through its influence.
+class RobustErrors(BaselineErrors):
+    """Robust: each cluster (or row) is a source of error, through its influence function.
 
     Row i moves the jump at its own event time by `own[i]`, and each jump k at which it is at risk
     by −`exposure[i]` · `compensator[k]`. Rows are in the order of `sets`.
     """
 
-    baseline: Baseline
+    estimate: Baseline
     sets: cox.RiskSets
     own: Floats
     exposure: Floats
@@ -108,7 +120,7 @@ class InfluenceNoise(Noise):
     lone_strata: Flags | None = None
 
     @property
-    def size(self) -> int:
+    def n_sources(self) -> int:
         return len(self.influence)
 
     @cached_property
@@ -117,41 +129,41 @@ class InfluenceNoise(Noise):
 
     @cached_property
     def cross_covariance(self) -> Floats:
-        return self.baseline.accumulate(self._jump_errors(self.influence))
+        return self.estimate.accumulate(self._jump_errors(self.influence))
 
     @cached_property
-    def baseline_variance(self) -> Floats:
+    def variance(self) -> Floats:
         return cox.jackknife_variance(
-            self.sets, self.own, self.exposure, self.compensator, self.cluster, self.size
+            self.sets, self.own, self.exposure, self.compensator, self.cluster, self.n_sources
         )
 
     def weighted_variance(self, factors: Floats) -> Floats:
         own, compensator = self.own * factors[self.sets.last - 1], self.compensator * factors
-        return replace(self, own=own, compensator=compensator).baseline_variance
+        return replace(self, own=own, compensator=compensator).variance
 
-    def _jump_errors(self, noises: Floats) -> Floats:
-        by_row = noises if self.cluster is None else noises[self.cluster]
+    def _jump_errors(self, normal: Floats) -> Floats:
+        by_row = normal if self.cluster is None else normal[self.cluster]
         own = np.add.reduceat(self.own[:, None] * by_row, self.sets.event_time_rows)
         return own - self.compensator[:, None] * self.sets.sum_at_risk(by_row, self.exposure)
 
-    def errors(self, noises: Floats) -> tuple[Floats, Floats]:
-        return self._jump_errors(noises), self.influence.T @ noises
+    def errors(self, normal: Floats) -> tuple[Floats, Floats]:
+        return self._jump_errors(normal), self.influence.T @ normal
 
-    def loadings(self, on_jumps: Floats, on_coef: Floats) -> Floats:
+    def of_sums(self, on_jumps: Floats, on_coef: Floats) -> Floats:
         at_risk = self.sets.sum_while_at_risk(self.compensator[:, None] * on_jumps)
         own = self.own[:, None] * on_jumps[self.sets.last - 1]
         by_row = own - self.exposure[:, None] * at_risk
-        return sum_by(self.cluster, by_row, self.size) + self.influence @ on_coef
+        return sum_by(self.cluster, by_row, self.n_sources) + self.influence @ on_coef
 
 
-def breslow_noise(
+def breslow_errors(
     sample: Outcomes,
     baseline: Baseline,
     likelihood: cox.Likelihood,
     risk: Floats,
     uncertainty: Floats,
     robust: bool,
-) -> Noise:
+) -> BaselineErrors:
     """Of the baseline that the partial `likelihood` gives, whose rows have the relative `risk`.
 
     `uncertainty` is each cluster's (or row's) influence on the coefficients if `robust`, and else
@@ -159,10 +171,10 @@ def breslow_noise(
     """
     variance = likelihood.hazard_variance()
     if not robust:
-        return IndependentNoise(baseline=baseline, jump_variance=variance, covariance=uncertainty)
+        return ModelBasedErrors(estimate=baseline, jump_variance=variance, covariance=uncertainty)
     copies = 1 if sample.counts is None else sample.counts
-    return InfluenceNoise(
-        baseline=baseline,
+    return RobustErrors(
+        estimate=baseline,
         sets=risk_sets(sample),
         own=likelihood.event_influence() / np.sqrt(copies),
         exposure=sample.case_weights * risk / np.sqrt(copies),
