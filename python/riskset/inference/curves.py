@@ -16,7 +16,7 @@ from riskset.inference.baseline import Baseline
 from riskset.support.arrays import Codes, Covariates, Flags, Floats, Indices, blocks
 from riskset.support.tolerances import ROUNDING
 
-# Where less than e^−this is left at a curve's start, a difference of areas would be mostly rounding.
+# Where less than e^−this is left at a curve's start, a difference of areas is mostly rounding.
 _LARGEST_CUMHAZ_FOR_AREAS = 12.0
 _FLAT = 1.5e-8  # a curve this close to a quantile's level lies on it
 

@@ -27,7 +27,7 @@ from riskset.support.arrays import Covariates, Floats, blocks
 
 # An area's error is integrated exactly over this many jumps, and beyond that by the midpoint rule.
 _MOST_JUMPS, _MIDPOINTS = 2048, 512
-# It is smooth in time, so these few points give it well within the 3% by which 2,000 resamples miss.
+# It is smooth in time, so these points give it well within the 3% by which 2,000 resamples miss.
 _RESAMPLED_POINTS = 48
 
 

@@ -55,8 +55,8 @@ def standardise(
 
     The variance has three parts: the curves' own, that of having sampled the cohort's subjects, and
     one for subjects whose curves end before the time. Those curves are extended, and if their share
-    s is still alive where they end, (s·a / z)² is added, where a is the most that one such subject's
-    value could be wrong by. The limits then allow for any future of theirs.
+    s is still alive where they end, (s·a / z)² is added, where a is the most that one such
+    subject's value could be wrong by. The limits then allow for any future of theirs.
     """
     all_curves, weights = [estimate.curves(cohort) for cohort in cohorts.rows], cohorts.weights
     share, is_costly, z = weights / weights.sum(), estimate.variance.is_resampled, asked.z

@@ -1,4 +1,4 @@
-"""A regression fit, which has a curve for any subject. `capabilities` adds what else it may have."""
+"""A regression fit, which has a curve for any subject. `capabilities` adds the rest."""
 
 from __future__ import annotations
 

@@ -97,7 +97,8 @@ class AdaptiveFit(WithCovariance):
         >>> list(fit.inference_table()["debiased"])
         ['estimate', 'se', 'lower', 'upper']
         """
-        tables = {name: self.confint(level=level, method=name) for name in self._methods}
+        names: Any = self._methods
+        tables = {name: self.confint(level=level, method=name) for name in names}
         return pd.concat(tables, axis=1, names=["method", None])
 
     def plot_votes(self, ax: Axes | None = None) -> Axes:

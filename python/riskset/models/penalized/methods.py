@@ -153,7 +153,7 @@ class Voting(Resampled):
         return replace(problem, status=self.fit._problem.status)
 
     @lazy
-    def selection(self) -> Selection:  # type: ignore[override]
+    def selection(self) -> Selection:
         fit = self.fit
         if fit.vote is not None and self.resampling == fit.resampling:
             return fit.vote[1]

@@ -14,7 +14,7 @@ from riskset.inference.coefficients import Status, Statuses
 from riskset.models.cox.hazards import TIES
 from riskset.support.arrays import Floats, Indices, Sample
 
-# Beyond this, information criteria overfit and the oracle intervals miss (tests/studies/signatures).
+# Beyond this, information criteria overfit and oracle intervals miss (tests/studies/signatures).
 _MOST_COLUMNS_PER_EVENT = 0.4
 
 
