@@ -1,5 +1,8 @@
 """Curves given survival to a time, and curves at and past the ends of follow-up."""
 
+import warnings
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,7 +35,8 @@ def test_a_null_model_starts_afresh_among_the_survivors(options, what):
     data, question = patients(), {"probs": 0.4} if what == "quantile" else {"times": [1, 1.5]}
     formula, options = "Surv(time, status) ~ 1", options | {"small_sample": False}
     fit = rs.coxph(formula, data, **options)
-    survivors = rs.survfit(formula, data, subset="time > 0.5", stype=2, **options)
+    later = "Surv(0 * time + 0.5, time, status) ~ 1"
+    survivors = rs.survfit(later, data, subset="time > 0.5", stype=2, **options)
     expected = survivors.confint(what, **question).iloc[:, 2:]
     assert_same(
         fit.confint(what, newdata=NEW[:1], start=0.5, **question).iloc[:, 2:].values, expected
@@ -131,3 +135,79 @@ def test_a_censored_outlier_that_is_never_at_risk_changes_no_curve():
     outlier = data[:1].assign(age=-3e6, time=1e-9, status=0)
     both = (rs.coxph(FORMULA, table) for table in (data, pd.concat([data, outlier])))
     assert_same(*(fit.predict(NEW, times=1).to_numpy() for fit in both), 1e-5)
+
+
+def _late_entrants():
+    data = patients()
+    return data.assign(entry=50 + np.linspace(0, 0.01, len(data)), time=data["time"] + 50.02)
+
+
+def _both(data, outcome="Surv(time, status)"):
+    cox, curves = rs.coxph(f"{outcome} ~ 1", data), rs.survfit(f"{outcome} ~ 1", data)
+    return [partial(cox.confint, newdata=NEW[:1]), curves.confint]
+
+
+def test_limits_given_survival_do_not_depend_on_the_origin_of_time():
+    data = patients()
+    start, end = data["time"].quantile([0.7, 0.8]) + 1e-6
+    later = data[data["time"] > start].assign(time=lambda rows: rows["time"] - start)
+    for given, fresh in zip(_both(data), _both(later), strict=True):
+        questions = [("rmst", {"times": end}, {"times": end - start})]
+        for what, first, second in [*questions, ("quantile", *[{"probs": 0.02}] * 2)]:
+            columns = ["estimate", "lower", "upper"]
+            found = given(what, start=start, **first)[columns] - start
+            np.testing.assert_allclose(found, fresh(what, **second)[columns], atol=1e-3)
+
+
+def test_a_band_is_one_until_its_start():
+    for confint in _both(patients()):
+        band = confint("survival", times=[0.1, 0.3, 0.6], start=0.3, band=True)
+        assert band["lower"].tolist()[:2] == [1, 1]
+
+
+def test_a_start_long_before_the_first_entry_is_refused():
+    for confint in _both(_late_entrants(), "Surv(entry, time, status)"):
+        with pytest.raises(rs.RisksetError, match="follow-up begins at 50"):
+            confint("survival", times=51, start=40)
+        assert confint("survival", times=50.5, start=49.999)["estimate"].iloc[0] < 1
+
+
+def test_a_curve_that_has_ended_says_nothing_of_later_survivors():
+    data = {"entry": [0, 0, 4, 4], "time": [1, 2, 5, 6], "status": [1, 1, 1, 0]}
+    assert np.isnan(rs.survfit("Surv(time, time < 9) ~ 1", data).predict(8, start=7).iloc[0, 0])
+    with pytest.warns(rs.RisksetWarning, match="falls to 0"):
+        fit = rs.survfit("Surv(entry, time, status) ~ 1", data)
+    np.testing.assert_allclose(fit.predict([5.5, 7], start=4).iloc[0], [0.5, np.nan])
+
+
+def test_limits_allow_for_the_time_when_one_subject_was_at_risk():
+    """One subject alone is at risk for the first half, which says little of its hazard."""
+    time = np.append(3, 1 + np.arange(1, 201) / 100)
+    data = {"entry": np.append(0, np.ones(200)), "time": time, "status": np.arange(201) > 0}
+    for confint in _both(data, "Surv(entry, time, status)"):
+        line = confint("survival", times=2).iloc[0]
+        # The later hazard, 0.7, would have spared that subject half the time.
+        assert line["lower"] < 0.5 * np.exp(-0.7) < line["estimate"] < line["upper"]
+
+
+def test_a_level_without_events_has_no_test_and_possible_limits():
+    data = patients().assign(rare=0)
+    data.loc[0, ["rare", "time", "status"]] = [1, 2.0, 0]
+    with pytest.warns(rs.RisksetWarning):
+        fit = rs.coxph("Surv(time, status) ~ rare", data)
+    line = fit.contrast("rare", times=0.5).iloc[1]
+    assert np.isnan(line["p"])
+    assert line[["lower", "upper", "difference_lower", "difference_upper"]].tolist() == [
+        0,
+        1,
+        -1,
+        1,
+    ]
+    assert line["note"] == "not determined by the data"
+
+
+def test_a_start_after_a_group_has_left_gives_no_numerical_warning():
+    fit = rs.survfit("Surv(time, status) ~ sex", rs.datasets.load("lung"))
+    with warnings.catch_warnings(action="error"):
+        table = fit.confint(times=1010, start=[100, 1000])
+    assert table["estimate"].isna().tolist() == [False, True]

@@ -159,7 +159,7 @@ def test_nothing_selected_leaves_the_baseline():
         fit.predict(times=0.5).values,
         rs.coxph("Surv(time, status) ~ 1", patients()).predict(times=0.5),
     )
-    for method in fit.methods:
+    for method in fit._methods:
         assert (
             fit.confint("survival", newdata=patients(1), times=0.5, method=method)["se"] > 0
         ).all()
@@ -171,7 +171,7 @@ def test_an_unpenalized_dummy_without_events_is_flagged_alone(p):
     data["rare"] = 1.0 * data.index.isin(data.query("event == 0")["time"].nlargest(20).index[-2:])
     with pytest.warns(rs.RisksetWarning, match="Infinite coefficient for rare"):
         fit = rs.adaptive_coxnet(DESIGN.formula, data, unpenalized=["rare", "z1"], n_resamples=200)
-    for method in fit.methods:
+    for method in fit._methods:
         table = fit.confint(method=method)
         assert table.loc["rare", ["lower", "upper"]].tolist() == [-np.inf, np.inf]
         assert table["se"].drop("rare").max() < 1

@@ -43,9 +43,9 @@ def curves_of(sample, count=4):
 
 
 def read(curve, times=TIMES, rows=GROUPS):
-    baseline, spread = curve
+    baseline, errors = curve
     free = np.exp(-group_curves(baseline, rows).held_cumhaz(times))
-    return 1 - free, free * np.sqrt(spread.variance(rows, times))
+    return 1 - free, free * np.sqrt(errors.at(rows, times))
 
 
 def test_a_death_after_relapse_counts():
@@ -87,13 +87,13 @@ def test_errors_are_the_numerical_influence_with_gaps_repeats_and_changes_of_gro
     np.testing.assert_allclose(se, np.linalg.norm(influence, axis=0), atol=1e-8)
 
 
-def test_loadings_and_draws_have_the_variance():
-    for _, spread in curves_of(sample_of(DATA, "weight", "centre")):
-        variance = spread.variance(GROUPS, TIMES)
+def test_influence_and_draws_have_the_variance():
+    for _, errors in curves_of(sample_of(DATA, "weight", "centre")):
+        variance = errors.at(GROUPS, TIMES)
         weights = np.eye(4)[:, None, :].repeat(2, axis=1)
-        loadings = spread.loadings(GROUPS, TIMES, weights, pooled=False)
-        np.testing.assert_allclose(np.square(loadings).sum(axis=2).T, variance, atol=1e-12)
-        draws = np.concatenate(list(spread.deviations(GROUPS, TIMES)))
+        influence = errors.influence(GROUPS, TIMES, weights, pooled=False)
+        np.testing.assert_allclose(np.square(influence).sum(axis=2).T, variance, atol=1e-12)
+        draws = np.concatenate(list(errors.draws(GROUPS, TIMES)))
         np.testing.assert_allclose(draws.var(axis=0), variance, rtol=0.1, atol=1e-12)
 
 

@@ -81,7 +81,7 @@ def log_log_band(
 
     cumhaz = curves.cumhaz(times)
     result = band(times, cumhaz, se)
-    if (is_early := (cumhaz == 0) & (times > 0)).any():
+    if (is_early := (cumhaz == 0) & (times > curves.origin[:, None])).any():
         # Before its first step, a curve is at least what it is after that step.
         first = curves.first_step()[:, None]
         after = band(first, curves.held_cumhaz(first), np.sqrt(variance.at(rows, first)))

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 
 from riskset._core import cox
-from riskset.inference.baseline import Baseline
+from riskset.errors import RisksetError
+from riskset.inference.baseline import EXHAUSTED, Baseline
 from riskset.support.arrays import Codes, Covariates, Flags, Floats, Indices, blocks
 from riskset.support.tolerances import ROUNDING
 
@@ -25,29 +26,29 @@ _NODES = (chebpts1(16) + 1) / 2
 _FROM_NODES = np.linalg.inv(chebvander(2 * _NODES - 1, len(_NODES) - 1))
 
 
-def first_crossing(knots: Floats, survival: Floats, level: float, horizon: Floats) -> Floats:
+def first_crossing(jumps: Floats, survival: Floats, level: float, horizon: Floats) -> Floats:
     """When each step curve falls to `level`; the midpoint where it stays exactly there."""
     rows = np.arange(len(survival))
 
     def first(below: float) -> Floats:
         places = (survival < below).argmax(axis=1)
-        return np.where(survival[rows, places] < below, knots[rows % len(knots), places], np.inf)
+        return np.where(survival[rows, places] < below, jumps[rows % len(jumps), places], np.inf)
 
     reached, passed = first(level + _FLAT), np.minimum(first(level - _FLAT), horizon)
     return np.where(np.isfinite(reached), (reached + np.maximum(passed, reached)) / 2, np.nan)
 
 
-def jumps_until(knots: Floats, times: Floats) -> Indices:
-    """(m, T): how many of each row's (m or 1, G) ascending knots are at or before each time."""
-    bounds = np.arange(len(knots) + 1, dtype=np.int32) * knots.shape[1]
-    owners = np.arange(len(times), dtype=np.int32) % len(knots)
-    steps = cox.locate_steps(knots.ravel(), bounds, owners, times)
+def jumps_until(jumps: Floats, times: Floats) -> Indices:
+    """(m, T): how many of each row's (m or 1, G) ascending jumps are at or before each time."""
+    bounds = np.arange(len(jumps) + 1, dtype=np.int32) * jumps.shape[1]
+    owners = np.arange(len(times), dtype=np.int32) % len(jumps)
+    steps = cox.locate_steps(jumps.ravel(), bounds, owners, times)
     return np.where(steps > 0, steps - bounds[owners, None], 0)
 
 
-def durations(knots: Floats, time: float) -> Floats:
-    """How much of [0, time] lies between each knot and the next."""
-    return np.diff(np.clip(knots, 0, time), append=time, axis=1)
+def durations(jumps: Floats, time: float) -> Floats:
+    """How much of [0, time] lies between each of the `jumps` and the next."""
+    return np.diff(np.clip(jumps, 0, time), append=time, axis=1)
 
 
 class Curves(ABC):
@@ -63,6 +64,11 @@ class Curves(ABC):
     @abstractmethod
     def horizon(self) -> Floats:
         """(m,): the last time about which the training data say anything."""
+
+    @property
+    def origin(self) -> Floats:
+        """(m,): the time until which each curve is 1 by definition."""
+        return np.zeros(len(self))
 
     @property
     @abstractmethod
@@ -196,6 +202,10 @@ class ScaledCurves(Curves):
         return horizons if self.speed is None else horizons / self.speed
 
     @property
+    def origin(self) -> Floats:
+        return self.baseline.origins[self.stratum_codes] / (1 if self.speed is None else self.speed)
+
+    @property
     def most_jumps(self) -> int:
         return int(np.diff(self.baseline.bounds).max())
 
@@ -221,27 +231,27 @@ class ScaledCurves(Curves):
         """(m or 1, T): the baseline's step at each time."""
         return self.baseline.locate(self.strata, self._clock(times))
 
-    def _knot_times(self, places: Indices) -> Floats:
-        """The knots at these places within each subject's stratum; the horizon if it has none."""
+    def _event_times(self, places: Indices) -> Floats:
+        """Those at these places within each subject's stratum; the horizon if it has none."""
         strata = np.zeros((1, 1), np.int32) if self.strata is None else self.strata[:, None]
         begin, end = self.baseline.bounds[strata], self.baseline.bounds[strata + 1]
         times = self.baseline.horizons[strata]
         if len(self.baseline.times):
-            knots = begin + np.maximum(places, 0)
-            known = self.baseline.times.take(np.minimum(knots, end - 1, out=knots))
+            steps = begin + np.maximum(places, 0)
+            known = self.baseline.times.take(np.minimum(steps, end - 1))
             np.copyto(known, times, where=end == begin)
             times = known
         return times if self.speed is None else times / self.speed[:, None]
 
     def jump_times(self) -> Floats:
         counts = np.diff(self.baseline.bounds)[self.stratum_codes]
-        return self._knot_times(np.arange(counts.max(initial=1))[None, :])
+        return self._event_times(np.arange(counts.max(initial=1))[None, :])
 
     def passing_times(self, levels: Floats) -> Floats:
         baseline, strata = self.baseline, self.stratum_codes
         levels = levels / self.risk[:, None]
         steps = cox.locate_steps(baseline.cumhaz[1:], baseline.bounds, strata, levels)
-        return self._knot_times(steps - baseline.bounds[strata, None])
+        return self._event_times(steps - baseline.bounds[strata, None])
 
     def held_cumhaz(self, times: Floats) -> Floats:
         return self.risk[:, None] * self.baseline.cumhaz.take(self.steps(times))
@@ -309,7 +319,14 @@ class ConditionalCurves(Curves):
 
     @property
     def horizon(self) -> Floats:
-        return np.maximum(self.whole.horizon, self.start[:, 0])
+        # A curve that fell to 0 before the start says nothing of anyone who is still alive then.
+        horizon, start = self.whole.horizon, self.start[:, 0]
+        has_ended = np.isinf(horizon) & (self._before[:, 0] >= EXHAUSTED)
+        return np.where(has_ended, start, np.maximum(horizon, start))
+
+    @property
+    def origin(self) -> Floats:
+        return np.maximum(self.whole.origin, self.start[:, 0])
 
     @property
     def most_jumps(self) -> int:
@@ -344,6 +361,21 @@ class ConditionalCurves(Curves):
             survival = np.exp(-alone.held_cumhaz(edges))
             area[row] = [(survival * durations(edges, time)).sum() for time in times[row]]
         return area
+
+
+def check_observed_from(curves: Curves, start: Floats) -> None:
+    """Refuses a start so long before the first entry that events would have gone unseen.
+
+    Nobody enters at the very start in continuous time, so a gap is allowed if it is shorter than
+    the wait that follows for the first event. A start of 0 asks for the whole curve, as in R.
+    """
+    origin = curves.origin
+    gap = np.where(start > 0, origin - start, 0)
+    if (gap > 0).any() and (early := (gap > 0) & (gap > curves.first_step() - origin)).any():
+        raise RisksetError(
+            f"start={start[early][0]:g} is before anyone was observed: follow-up begins at "
+            f"{origin[early][0]:g}. Start there or later."
+        )
 
 
 def given_survival(curves: Curves, rows: Covariates) -> Curves:

@@ -74,16 +74,16 @@ class Survival:
         """G points in time, and the (T, G) derivatives of the values in S at those points."""
         return times, np.eye(len(times))
 
-    def largest(self, times: Floats) -> Floats:
-        """The value if nobody ever had the event, of which the link takes the value as a share."""
-        return np.ones(times.shape)
+    def possible(self, curves: Curves, times: Floats) -> tuple[Floats, Floats]:
+        """The least value and the greatest. The link acts on the value's share of that range."""
+        return np.zeros((len(curves), 1)), np.ones(times.shape)
 
     def at_stake(self, times: Floats, horizon: Floats) -> Floats:
         """How far the value would move if a subject alive at `horizon` died there and then."""
         return np.ones(times.shape)
 
     def correction(
-        self, at: Callable[[Floats], CurveCorrection], times: Floats, start: Floats | float
+        self, at: Callable[[Floats], CurveCorrection], times: Floats, start: Floats
     ) -> CurveCorrection:
         return at(times)
 
@@ -157,14 +157,14 @@ class RestrictedMean(Survival):
         edges = np.unique(np.clip(edges, 0, max(times.max(), 0)))
         return (edges[1:] + edges[:-1]) / 2, np.diff(edges) * (edges[1:] <= times[:, None])
 
-    def largest(self, times: Floats) -> Floats:
-        return times
+    def possible(self, curves: Curves, times: Floats) -> tuple[Floats, Floats]:
+        return np.minimum(np.maximum(curves.origin[:, None], 0), times), times
 
     def at_stake(self, times: Floats, horizon: Floats) -> Floats:
         return np.maximum(times - horizon, 0)
 
     def correction(
-        self, at: Callable[[Floats], CurveCorrection], times: Floats, start: Floats | float
+        self, at: Callable[[Floats], CurveCorrection], times: Floats, start: Floats
     ) -> CurveCorrection:
         return at(times).for_restricted_mean(at((times + start) / 2))
 
@@ -176,12 +176,13 @@ class RestrictedMean(Survival):
         se = np.where(
             np.isnan(mean), np.nan, np.sqrt(estimate.variance.of_area(curves, rows, times))
         )
-        usual = share_limits(mean, se, times, asked.z)
-        if corrector is None:
-            return usual
-        start = 0 if rows.survived is None else rows.survived[:, None]
-        correction = self.correction(lambda at: corrector.of_subjects(rows, at), times, start)
-        return corrected(usual, *as_cumhaz(mean, se, times), asked.z, correction, times)
+        start, end = self.possible(curves, times)
+        limits = share_limits(mean - start, se, end - start, asked.z)
+        if corrector is not None:
+            correction = self.correction(lambda at: corrector.of_subjects(rows, at), times, start)
+            cumhaz, cumhaz_se = as_cumhaz(mean - start, se, end - start)
+            limits = corrected(limits, cumhaz, cumhaz_se, asked.z, correction, end - start)
+        return Intervals(mean, limits.se, limits.lower + start, limits.upper + start)
 
 
 class Quantile(Survival):
@@ -206,7 +207,8 @@ class Quantile(Survival):
                 # With few at risk, the lower limit falls as soon as follow-up begins.
                 origins = estimate.corrector.origins(subjects)[:, None]
                 jumps = np.hstack([origins, np.broadcast_to(jumps, (len(origins), jumps.shape[1]))])
-                at = np.hstack([origins + 1e-6 * (jumps[:, 1:2] - origins), jumps[:, 1:]])
+                wait = np.where(jumps > origins, jumps - origins, np.inf).min(axis=1, keepdims=True)
+                at = np.maximum(jumps, origins + 1e-6 * np.nan_to_num(wait, posinf=1))
             limits = super().intervals(estimate, subjects, at, asked)
             for end, limit in zip(ends, limits[2:], strict=True):
                 crossings = [first_crossing(jumps, limit, 1 - p, part.horizon) for p in shares]

@@ -9,7 +9,7 @@ import numpy as np
 from riskset.inference.differences import corrected_differences, usual_differences
 from riskset.inference.intervals import Intervals, as_cumhaz, corrected, share_limits
 from riskset.inference.quantities import Confidence, CurveEstimate, Survival
-from riskset.support.arrays import Codes, Covariates, Floats, Indices, blocks, sum_by
+from riskset.support.arrays import Codes, Covariates, Flags, Floats, Indices, blocks, sum_by
 from riskset.support.tolerances import ROUNDING
 
 # There is no average once this share of the cohort is still alive where its curves end.
@@ -46,6 +46,12 @@ def _representatives(
 
 def _squares(influence: Floats) -> Floats:
     return np.asarray(np.einsum("...d,...d->...", influence, influence))
+
+
+def _opened(limits: Intervals, is_open: Flags, least: Floats | float, most: Floats) -> Intervals:
+    """Within the possible range, and spanning all of it where `is_open`."""
+    se, lower, upper = np.where(is_open, [[[np.inf]], [[-np.inf]], [[np.inf]]], limits[1:])
+    return Intervals(limits.estimate, se, np.maximum(lower, least), np.minimum(upper, most))
 
 
 def standardise(
@@ -95,19 +101,27 @@ def standardise(
     gap_variance += _squares(of_cohort - of_cohort[0])
     gap_variance[1:] += of_extension[1:] + of_extension[0]
 
-    whole = quantity.largest(times)
-    averages = usual = share_limits(means, np.sqrt(variance), whole, z)
+    ranges = [quantity.possible(curves, times[None]) for curves in all_curves]
+    least = np.min([share @ lowest for lowest, _ in ranges], axis=0)
+    whole = ranges[0][1][0] - least
+    averages = usual = share_limits(means - least, np.sqrt(variance), whole, z)
     gaps, se = means - means[0], np.sqrt(gap_variance)
     # Before any event, the ratio of two rounding errors would make a p-value.
     is_rounding = np.maximum(np.abs(gaps), se) < 10 * ROUNDING * np.abs(means)
     gaps[is_rounding] = se[is_rounding] = 0
     differences, p = usual_differences(gaps, se, z)
     if (corrector := estimate.corrector) is not None:
-        start = 0 if (survived := cohorts.rows[0].survived) is None else np.median(survived)
         at, of_gaps = corrector.of_averages(cohorts.rows, weights)
-        correction = quantity.correction(at, times[None], start)
+        correction = quantity.correction(at, times[None], least)
         differences, p = corrected_differences(usual, whole, gaps, se, z, correction, of_gaps)
-        averages = corrected(usual, *as_cumhaz(means, usual.se, whole), z, correction, whole)
+        averages = corrected(usual, *as_cumhaz(*usual[:2], whole), z, correction, whole)
+    # Nothing within a range has a standard deviation above half of it. Such an error marks a level
+    # whose curves rest on an infinite coefficient, and which could lie anywhere.
+    is_open = usual.se > whole / 2 + ROUNDING * np.abs(means)
+    averages = _opened(averages, is_open, 0, whole)
+    averages = Intervals(means, averages.se, averages.lower + least, averages.upper + least)
+    differences = _opened(differences, is_open | is_open[0], -whole, whole)
+    p[is_open | is_open[0]] = np.nan
     if quantity.sign < 0:
         differences = Intervals(0 - gaps, differences.se, -differences.upper, -differences.lower)
     return quantity.expressed(averages, usual, asked), differences, p

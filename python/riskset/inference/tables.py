@@ -56,6 +56,7 @@ def _explained(table: pd.DataFrame, reasons: dict[str, Any]) -> pd.DataFrame:
     else:
         is_inside = np.isfinite(estimate) & (estimate > 0) & (estimate != 1)
         reasons["after the end of follow-up"] = np.isnan(estimate)
+        reasons["not determined by the data"] = np.isinf(table["se"].to_numpy())
         reasons["rests on one independent unit"] = is_inside & np.isnan(lower)
     if np.any(flags := list(reasons.values())):
         table["note"] = np.select(flags, list(reasons), "")

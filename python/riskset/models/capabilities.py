@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from riskset.errors import NotOfferedError, RisksetError
 from riskset.inference.coefficients import Adjustment, Status
 from riskset.inference.combinations import read_combinations
+from riskset.inference.curves import check_observed_from
 from riskset.inference.intervals import Transform
 from riskset.inference.resampling import ResamplingOptions
 from riskset.inference.tables import (
@@ -166,6 +167,7 @@ class WithIntervals(Fit):
             For "coef": whether to give the summary's ratios.
         {newdata}
         {curve_question}
+        {transform}
         {start}
         {resampling}
 
@@ -253,6 +255,9 @@ class WithIntervals(Fit):
         chosen = self._method(method, resampling)
         check_choice("what", what, [q for q in self._quantities if q not in ("cumhaz", "quantile")])
         cohorts = cohorts_by_level(self._rows("contrast"), variable, values, newdata, start)
+        for rows in cohorts.rows:
+            if start is not None and rows.survived is not None:
+                check_observed_from(self._curves(rows), rows.survived)
         return contrast_table(what, chosen.by_cause(what), cohorts, times, level)
 
 

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from riskset.errors import RisksetError
 from riskset.formula import Design, ModelFrame, NewRows
 from riskset.inference.coefficients import Coefficients
-from riskset.inference.curves import Curves, given_survival
+from riskset.inference.curves import Curves, check_observed_from, given_survival
 from riskset.inference.quantities import QUANTITIES
 from riskset.inference.resampling import Resampling
 from riskset.inference.tables import check_confidence, fill_rows
@@ -145,11 +145,20 @@ class Fit(Result):
 
     def _rows_for_curves(self, newdata: Any, start: ArrayLike | None) -> NewRows:
         new = self._new_rows(newdata)
-        if start is None and newdata is not None:
+        if start is not None:
+            return self._starting_at(new, start)
+        if newdata is not None:
             start = self.design.start_times(newdata)
-        elif start is None and (sample := self._rows("Predicting").sample).start is not None:
+        elif (sample := self._rows("Predicting").sample).start is not None:
             start = sample.in_input_order(sample.start)
         return starting_at(new, start)
+
+    def _starting_at(self, new: NewRows, start: ArrayLike | None) -> NewRows:
+        """At a start that the user chose."""
+        rows = (new := starting_at(new, start)).covariates
+        if rows.survived is not None and len(rows):
+            check_observed_from(self._curves(rows), rows.survived)
+        return new
 
     def _typical_rows(self) -> NewRows:
         """At the design's centre, in each stratum: mean covariates, and reference levels."""
@@ -271,7 +280,7 @@ class Fit(Result):
         """
         chosen, typical = self._method(method), self._typical_rows()
         new = (
-            starting_at(typical, start)
+            self._starting_at(typical, start)
             if newdata is None
             else self._rows_for_curves(newdata, start)
         )

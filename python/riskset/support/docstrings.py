@@ -75,6 +75,8 @@ probs : float or array-like, default 0.5
     For "quantile": the shares who have had the event.
 band : bool, default False
     Whether the limits hold at once over all of [min(times), max(times)].
+""",
+    "transform": """
 transform : {"log-log", "log", "plain"}, default "log-log"
     The scale on which a curve's limits are symmetric. R's default is "log".
 """,

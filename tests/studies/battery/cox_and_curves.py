@@ -144,6 +144,27 @@ def curves(design, seed):
     return found
 
 
+def given_survival(design, seed):
+    """The restricted mean and the quantile of those who are alive halfway through follow-up."""
+    data, late = samples_of(design, seed)[1], design.times["late"]
+    start, found = late / 2, {}
+    models = {"coxph": (rs.coxph, "x + z", PATIENT), "survfit": (rs.survfit, "x", {"x": 1})}
+    for name, (fitter, terms, subject) in models.items():
+        fit = fitter(f"{design.outcome} ~ {terms}", data, **design.options)
+        ask = partial(fit.confint, start=start, **({"newdata": subject} if "z" in subject else {}))
+
+        def truth(times, subject=subject):
+            return np.minimum(
+                design.survival(times, **subject) / design.survival(start, **subject), 1
+            )
+
+        line = ask("rmst", times=late).iloc[-1]
+        found[f"{name} restricted mean: given survival"] = _interval(line, _area(truth, late))
+        line = ask("quantile", probs=1 - truth(1.1 * start)).iloc[-1]
+        found[f"{name} quantile: given survival"] = _interval(line, 1.1 * start)
+    return found
+
+
 def real_covariates(design, seed):
     """The planted outcome follows the first term, and is censored as often as the real one."""
     data, rng = design.sample(seed), np.random.default_rng([seed, 1])
@@ -163,5 +184,9 @@ def real_covariates(design, seed):
 ROWS = [
     *(Row(name, partial(cox, design)) for name, design in DESIGNS.items()),
     *(Row(name, partial(curves, design)) for name, design in DESIGNS.items() if design.is_binary),
+    *(
+        Row(f"{name}, from halfway", partial(given_survival, DESIGNS[name]))
+        for name in ("ample", "30 events in 60", "90% censored", "8 clusters", "delayed entry")
+    ),
     *(Row(name, partial(real_covariates, design)) for name, design in REAL_COVARIATES.items()),
 ]

@@ -33,7 +33,9 @@ class Design:
     interval: float = 0.0
     """Between the visits at which events and censoring are recorded."""
     entry: float = 0.0
-    """The latest time of delayed entry. A fifth of the subjects enter at 0."""
+    """The latest time of delayed entry."""
+    at_origin: float = 0.25
+    """The odds of entering at 0."""
     subcohort: float = 1.0
     """The share of the censored subjects who are sampled."""
 
@@ -64,7 +66,7 @@ class Design:
             )
         data["time"], data["event"] = np.minimum(failure, censoring), failure <= censoring
         if self.entry:
-            data["entry"] = np.maximum(rng.uniform(-self.entry / 4, self.entry, n), 0)
+            data["entry"] = np.maximum(rng.uniform(-self.entry * self.at_origin, self.entry, n), 0)
             data = data[data["entry"] < data["time"]]
         if self.subcohort < 1:
             data = data[data["event"] | (rng.random(n) < self.subcohort)]
@@ -149,6 +151,9 @@ DESIGNS = {
     "whole years, 5 carriers": Design(partial(_arms, 300, 5), 1.0, interval=0.4),
     "delayed entry": Design(partial(_arms, 200, 100), 0.5, entry=1.5),
     "delayed entry, 25 events": Design(partial(_arms, 70, 35), 1.0, follow_up=1.5, entry=0.7),
+    "delayed entry, nobody at 0": Design(
+        partial(_arms, 400, 200), 0.5, follow_up=1.7, entry=1.2, at_origin=0
+    ),
     "skewed covariate": Design(partial(_skewed, 100), 0.4, follow_up=0.9, is_binary=False),
     "skewed covariate, 90% censored": Design(
         partial(_skewed, 250), 0.3, follow_up=0.14, is_binary=False

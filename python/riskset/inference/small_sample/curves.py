@@ -15,7 +15,6 @@ from scipy.sparse import csr_array, vstack
 from scipy.special import gammainccinv, gammaincinv, ndtr
 
 from riskset.inference.baseline import EXHAUSTED, AtRisk, Baseline, risk_sets
-from riskset.inference.curves import relative_risk
 from riskset.inference.small_sample.estimates import needs_correction, t_critical_value
 from riskset.inference.small_sample.events import FEWEST_EVENTS, EventCounts
 from riskset.inference.small_sample.leverage import Shortfall
@@ -30,6 +29,8 @@ _FEWEST_EVENTS = 5
 _BAND_CRITICAL_VALUE = 3.0
 # Only the events with the most leverage can make an estimate skewed.
 _MOST_EXAMINED = 200
+# The number of points at which the risk set is read between two event times.
+_GAP_POINTS = 64
 # The overfitting at which 95% limits miss as often as 6.5% of the time.
 _LARGEST_OVERFITTING = 1.13
 
@@ -41,6 +42,8 @@ class CurveCorrection:
     cumhaz: Floats
     least_variance: Floats
     """Relative to the square of the estimate."""
+    early_variance: Floats
+    """What events would have added, on average, at times when few had yet entered."""
     skewness: Floats
     """Of the events' influences on the estimate."""
     has_rare_group: Flags
@@ -72,6 +75,7 @@ class CurveCorrection:
         few = ~(se >= _FEWEST_EVENTS**0.5 * self.next_jump) | (
             self.skewness**2 * _FEWEST_EVENTS > 1
         )
+        few |= self.early_variance > (_LARGEST_OVERFITTING - 1) * se**2
         return np.asarray(few | self.has_rare_group | (self.overfitting > _LARGEST_OVERFITTING))
 
     def exact_limits(
@@ -84,7 +88,8 @@ class CurveCorrection:
         is_exhausted, tail = (cumhaz >= EXHAUSTED) & ~(se > 0), ndtr(-z)
         cumhaz = np.where(is_exhausted, self.cumhaz, cumhaz)
         relative = np.where(is_exhausted, 0, se) / np.where(cumhaz > 0, cumhaz, np.inf)
-        relative = np.sqrt(np.maximum(relative**2, self.least_variance) * self.overfitting)
+        early = self.early_variance / np.where(cumhaz > 0, cumhaz, np.inf) ** 2
+        relative = np.sqrt(np.maximum(relative**2, self.least_variance) * self.overfitting + early)
         shape = 1 / np.clip(self.skewness**2, 1e-7, 1)
         skewed = -np.log(np.maximum(gammaincinv(shape, tail), 1e-300) / shape) * np.sqrt(shape)
         below, above = (np.where(s * self.skewness > 0, skewed, z) for s in (1, -1))
@@ -148,20 +153,47 @@ class CurveCorrector:
 
     @cached_property
     def _exposure(self) -> Floats:
-        risk = relative_risk(self.model.log_risk - self._typical_log_risk)
-        return self.model.sample.case_weights * risk
+        return self.model.sample.case_weights * self._relative_risk(self.model.log_risk)
 
     @cached_property
     def _baseline(self) -> tuple[Baseline, Floats]:
-        """With the running sums of the events' influences to the powers 1 to 3, by step."""
+        """With the running sums of the events' influences to the powers 1 to 3, by step.
+
+        A fourth sum is of `_early_variances`.
+        """
         sample, sets = self.model.sample, risk_sets(self.model.sample)
         per_event = 1 / np.maximum(sets.weight_at_risk(self._exposure), 1e-100)
         baseline = Baseline.on(sample, per_event, self.n_strata)
         sums = [baseline.events] * 3
         if sample.weight_type == "sampling":
             sums = [sets.sum_of_events(sample.case_weights**power) for power in (1, 2, 3)]
-        powers = np.cumprod([per_event] * 3, axis=0)
-        return baseline, baseline.accumulate((powers * sums).T)
+        powers = np.cumprod([per_event] * 3, axis=0) * sums
+        early = self._early_variances(baseline) * sums[1]
+        return baseline, baseline.accumulate(np.vstack([powers, early]).T)
+
+    def _early_variances(self, baseline: Baseline) -> Floats:
+        """What the usual variance misses at each event time, where the risk set is still filling.
+
+        An event among Y at risk adds 1/Y² to the variance. With delayed entry, most samples lack
+        the rare early event that would add much, and so look too precise. An event could have come
+        at any time since the one before, with a chance in proportion to Y, so its expected part
+        is ∫dt/Y over ∫Y·dt. The result is the excess of that over 1/Y².
+        """
+        excess, before = np.zeros(len(baseline.times)), baseline.previous_steps
+        if self.model.sample.start is None:
+            return excess
+        filling = np.flatnonzero(np.append(np.inf, baseline.jumps)[before] > 1.1 * baseline.jumps)
+        since = np.where(before > 0, baseline.times[before - 1], baseline.origins[baseline.strata])
+        midpoints = (np.arange(_GAP_POINTS) + 0.5) / _GAP_POINTS
+        for block in blocks(len(filling), 8 * _GAP_POINTS):
+            own = filling[block]
+            times = since[own, None] + (baseline.times - since)[own, None] * midpoints
+            at_risk = self._at_risk(baseline.strata[own], times)
+            # Sums that should cancel to 0 leave rounding, which is nobody.
+            inverse = 1 / np.where(at_risk * baseline.jumps[own, None] > 1e-6, at_risk, np.inf)
+            expected = inverse.sum(axis=1) / (at_risk.sum(axis=1) + TINY)
+            excess[own] = np.maximum(expected - baseline.jumps[own] ** 2, 0)
+        return excess
 
     @cached_property
     def _at_risk(self) -> AtRisk:
@@ -177,7 +209,7 @@ class CurveCorrector:
         return influences[top], model.event_copies[top]
 
     def _of_baseline(self, strata: Codes, times: Floats, start: Floats | None) -> Floats:
-        """(4, m, T): the three sums since `start`, and what one more event would add."""
+        """(5, m, T): the four sums since `start`, and what one more event would add."""
         baseline, sums = self._baseline
         steps = baseline.locate(strata, times)
         totals = sums[steps]
@@ -185,7 +217,7 @@ class CurveCorrector:
             totals = np.maximum(totals - sums[baseline.locate(strata, start[:, None])], 0)
         origins = np.fmax(baseline.origins[strata], np.nan if start is None else start)[:, None]
         # Past the last exit the curve is known only if it has ended, and then nothing can be added.
-        at = np.minimum(times, baseline.horizons[strata, None])
+        at = np.minimum(times, np.maximum(baseline.horizons[strata, None], origins))
         exposed = self._at_risk(strata, at)
         with np.errstate(divide="ignore"):
             jump = np.where(at > origins, self.model.typical_weight / exposed, 0)
@@ -224,7 +256,7 @@ class CurveCorrector:
     def _combine(
         self, baseline: Floats, x: Floats, risk: Floats, shortfall: Shortfall
     ) -> CurveCorrection:
-        first, second, third, jump = baseline
+        first, second, third, early, jump = baseline
         variance, skew = (part[:, None] for part in self._of_covariates(x))
         scale = 1 / np.where(first > 0, first, np.inf)
         total = second * scale**2 + variance
@@ -234,6 +266,7 @@ class CurveCorrector:
         return CurveCorrection(
             cumhaz=risk[:, None] * first,
             least_variance=total,
+            early_variance=(risk[:, None] * np.sqrt(early)) ** 2,
             skewness=(third * scale**3 + skew) / np.maximum(total, 1e-100) ** 1.5,
             has_rare_group=skew**2 * FEWEST_EVENTS > total**3,
             next_jump=risk[:, None] * jump,
@@ -248,8 +281,11 @@ class CurveCorrector:
         return origins if rows.survived is None else np.maximum(origins, rows.survived)
 
     def _risk(self, rows: Covariates) -> Floats:
-        log_risk = rows.linear_predictor(self.model.coef)
-        return relative_risk(log_risk - self._typical_log_risk)
+        return self._relative_risk(rows.linear_predictor(self.model.coef))
+
+    def _relative_risk(self, log_risk: Floats) -> Floats:
+        """To a typical subject's, and within the range in which cubes stay finite."""
+        return np.exp(np.clip(log_risk - self._typical_log_risk, -200, 200))
 
     def of_subjects(
         self, rows: Covariates, times: Floats, owners: Codes | slice = slice(None)
@@ -291,7 +327,7 @@ class CurveCorrector:
 
         def at(times: Floats) -> CurveCorrection:
             # The strata's baselines are independent, so each moment enters by a power of the share.
-            parts = zip((1, 2, 3, 2), self._of_baseline(strata, times, start), strict=True)
+            parts = zip((1, 2, 3, 2, 2), self._of_baseline(strata, times, start), strict=True)
             return self._combine(np.array([shares**k @ part for k, part in parts]), x, risks, own)
 
         gaps = model.shortfall(x - x[0], self.is_sandwich, shares - shares[[0] * len(x)])

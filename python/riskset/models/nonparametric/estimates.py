@@ -158,12 +158,13 @@ class Estimates:
         )
 
     @cached_property
-    def _last_knots(self) -> Indices:
+    def _own_times(self) -> Indices:
+        """By row: the last event time at which it is at risk."""
         return (self._sets.last - 1).astype(np.intp)
 
-    def _by_row(self, by_knot: Floats) -> Floats:
+    def _by_row(self, by_time: Floats) -> Floats:
         """The value at each row's own event; 0 if it has none."""
-        return by_knot.take(self._last_knots) * self.sample.event
+        return by_time.take(self._own_times) * self.sample.event
 
     @cached_property
     def _exposure(self) -> Floats:
@@ -218,7 +219,7 @@ class Estimates:
             self._by_row(slope),
             slope * hazard.jumps,
         )
-        # The variances use only the knots of their baseline, which all the causes share.
+        # The variances use only the event times of their baseline, which all the causes share.
         second = self._variance(hazard, own, compensator, robust=True)
         for cause in range(1, count + 1):
             is_cause = sample.cause == cause
@@ -229,8 +230,8 @@ class Estimates:
             baseline = replace(
                 self.kaplan_meier, jumps=cumhaz[1:] - cumhaz.take(before), events=events
             )
-            by_row = on_event * is_cause + own * incidence[1:].take(self._last_knots)
-            by_knot = rises / self.at_risk + compensator * incidence[1:]
-            first = self._variance(hazard, by_row, by_knot, robust=True)
-            both = self._variance(hazard, by_row + own, by_knot + compensator, robust=True)
+            by_row = on_event * is_cause + own * incidence[1:].take(self._own_times)
+            by_time = rises / self.at_risk + compensator * incidence[1:]
+            first = self._variance(hazard, by_row, by_time, robust=True)
+            both = self._variance(hazard, by_row + own, by_time + compensator, robust=True)
             yield baseline, _IncidenceVariance(baseline, first, second, both)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, Unpack, cast
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, cast
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from riskset.errors import RisksetError, warn
 from riskset.formula import NaAction, RowOptions, Takes, group_frame
 from riskset.formula.syntax import parse
 from riskset.inference.baseline import EXHAUSTED, AtRisk, Baseline
-from riskset.inference.curves import given_survival
+from riskset.inference.curves import check_observed_from, given_survival
 from riskset.inference.intervals import Transform
 from riskset.inference.quantities import QUANTITIES, Confidence
 from riskset.inference.resampling import Resampling, ResamplingOptions
@@ -57,12 +57,21 @@ _TAKES = Takes("survfit", {"start", "causes", "strata", "cluster"})
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SurvivalCurves(Page, Result):
-    """The result of `survfit`. Limits are log-log, unless `transform` says otherwise."""
+    """The result of `survfit`.
+
+    Attributes
+    ----------
+    formula : str
+        The formula as it was given.
+    groups : tuple of str
+        The curves' labels.
+    causes : tuple of str
+        With competing risks: the label of censoring, and then those of the events.
+    """
 
     formula: str
     groups: tuple[str, ...]
     causes: tuple[str, ...]
-    """With competing risks: the label of censoring, and then those of the events."""
     notes: tuple[str, ...]
     stype: int
     baseline: Baseline
@@ -91,14 +100,27 @@ class SurvivalCurves(Page, Result):
         columns |= {name: values[:, 0] for name, values in limits.items()}
         return pd.DataFrame(columns, pd.Index(self.groups, name="group"))
 
+    @public
     def summary(
         self, times: ArrayLike | None = None, level: float = 0.95, transform: Transform = "log-log"
     ) -> TablePage:
-        """The life table at `times` (default: each group's event times), in `.table`.
+        """The life table.
 
-        It has the numbers at risk, survival and the Nelson-Aalen `cumhaz`; with competing risks,
-        each `cause`'s cumulative incidence.
+        Parameters
+        ----------
+        times : float or array-like, optional
+            When to read the curves. The default is each group's event times.
+        {level}
+        {transform}
 
+        Returns
+        -------
+        TablePage
+            Its `table` has the numbers at risk, survival and the Nelson-Aalen `cumhaz`; with
+            competing risks, each `cause`'s cumulative incidence.
+
+        Examples
+        --------
         >>> import riskset as rs
         >>> fit = rs.survfit("Surv(time, status) ~ sex", rs.datasets.load("lung"))
         >>> fit.summary(times=[365]).table[["group", "n_risk", "estimate"]].round(3)
@@ -130,12 +152,32 @@ class SurvivalCurves(Page, Result):
         transform: Transform = "log-log",
         **resampling: Unpack[ResamplingOptions],
     ) -> pd.DataFrame:
-        """Intervals by `group` for "survival", "cumhaz", "rmst", "quantile" or "incidence".
+        """Confidence intervals for each group's curve.
 
-        With competing risks the default is "incidence", by `cause`, and the others concern being
-        free of every event. `times` defaults to the event times. `band=True` makes the limits hold
-        at once over all of [min(times), max(times)].
+        Parameters
+        ----------
+        what : {"survival", "cumhaz", "rmst", "quantile", "incidence"}, optional
+            The default is "survival", or with competing risks "incidence", which is by `cause`.
+            The others then concern being free of every event.
+        {curve_question}
+        {transform}
+        {start}
+        {level}
+        {resampling}
 
+        Returns
+        -------
+        DataFrame
+            `estimate`, `se`, `lower` and `upper`, by `group` and `time` or `prob`. If any row has
+            no answer, a `note` says why.
+
+        References
+        ----------
+        Brookmeyer and Crowley (1982). A confidence interval for the median survival time.
+        Biometrics 38, 29-41.
+
+        Examples
+        --------
         >>> import riskset as rs
         >>> fit = rs.survfit("Surv(time, status) ~ sex", rs.datasets.load("lung"))
         >>> fit.confint("quantile", probs=0.5)[["group", "estimate", "lower", "upper"]]
@@ -167,10 +209,27 @@ class SurvivalCurves(Page, Result):
         start: ArrayLike | None = None,
         level: float = 0.95,
     ) -> pd.DataFrame:
-        """Each group's "survival", "rmst" or "incidence" less the first group's.
+        """Compare each group's curve with the first group's.
 
-        `variable`, if given, must be the one that makes the groups.
+        Parameters
+        ----------
+        variable : str, optional
+            The one that makes the groups. It may be left out.
+        what : {"survival", "rmst", "incidence"}, optional
+            The default is "survival", or with competing risks "incidence".
+        times : float or array-like
+            When to read the curves, or where restricted means end.
+        {start}
+        {level}
 
+        Returns
+        -------
+        DataFrame
+            For each `level` and `time`: the `estimate`, `se`, `lower` and `upper`; and the
+            `difference`, with `difference_se`, `difference_lower`, `difference_upper` and `p`.
+
+        Examples
+        --------
         >>> import riskset as rs
         >>> fit = rs.survfit("Surv(time, status) ~ sex", rs.datasets.load("lung"))
         >>> fit.contrast("sex", "rmst", times=365)["difference"].round(1).tolist()
@@ -192,16 +251,33 @@ class SurvivalCurves(Page, Result):
         estimates = {cause: curves.estimate for cause, curves in fit._curves(name).items()}
         return contrast_table(name, estimates, cohorts, times, level)
 
+    @public
     def predict(self, times: ArrayLike, *, start: ArrayLike | None = None) -> pd.DataFrame:
-        """Survival, with a row for each group and a column for each time."""
+        """Read survival off the curves.
+
+        Parameters
+        ----------
+        times : float or array-like
+            When to read them.
+        {start}
+
+        Returns
+        -------
+        DataFrame
+            A row for each group and a column for each time; NaN after the end of follow-up.
+        """
         points = check_times(times)
         check_result_size(len(self.groups), len(points))
         rows = replace(self._all, survived=None if start is None else self._starts(start))
-        values = given_survival(group_curves(self.baseline, rows), rows).survival(points[None])
+        # Rows that enter after a curve has fallen to 0 start it afresh.
+        has_entries = self.sample is not None and self.sample.start is not None
+        baseline = (self._given_survival(start) if has_entries else self).baseline
+        values = given_survival(group_curves(baseline, rows), rows).survival(points[None])
         return pd.DataFrame(
             values, pd.Index(self.groups, name="group"), pd.Index(points, name="time")
         )
 
+    @public
     def plot(
         self,
         ax: Axes | None = None,
@@ -214,7 +290,26 @@ class SurvivalCurves(Page, Result):
         times: ArrayLike | None = None,
         start: ArrayLike | None = None,
     ) -> Axes:
-        """The curves, with censor marks and the numbers at risk. `times` sets the ticks."""
+        """Plot the curves.
+
+        Parameters
+        ----------
+        {ax}
+        interval : bool, default True
+            Whether to shade pointwise intervals.
+        band : bool, default False
+            Whether to shade a simultaneous band.
+        {level}
+        censor_marks : bool, default True
+            Whether to mark the censored times.
+        at_risk : bool, default True
+            Whether to write the numbers at risk under the plot.
+        times : array-like, optional
+            The ticks, at which those numbers stand.
+        {start}
+
+        {axes}
+        """
         fit = self._given_survival(start)
         sample, count = fit._rows, len(self.groups)
         plots.check_count(count * max(len(self.causes) - 1, 1))
@@ -262,7 +357,9 @@ class SurvivalCurves(Page, Result):
         return _until_first_event(self._rows, self.resampling, len(self.groups))
 
     def _starts(self, start: ArrayLike) -> Floats:
-        return check_times(check_starts(start, len(self.groups)), "start")
+        starts = check_times(check_starts(start, len(self.groups)), "start")
+        check_observed_from(group_curves(self.baseline, self._all), starts)
+        return starts
 
     def _given_survival(self, start: ArrayLike | None) -> Self:
         """The curves of those who are still free of events after `start`."""
@@ -347,18 +444,40 @@ def survfit(
     id: Any = None,
     na_action: NaAction = "omit",
     small_sample: bool = True,
-    stype: int = 1,
+    stype: Literal[1, 2] = 1,
     n_resamples: int = 2000,
     seed: int = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> SurvivalCurves:
-    """Survival curves for each combination of the right side's variables; `~ 1` for one curve.
+    """Estimate a survival curve for each combination of the right side's variables.
 
-    `stype` is 1 for Kaplan-Meier, or 2 for exp(−Nelson-Aalen). With `Surv(time, factor(status))`,
-    whose first level is censoring, they are Aalen-Johansen cumulative incidences. The variance is
-    robust with `cluster()` or weights that are not whole numbers. The rest is for bands.
+    ``~ 1`` gives one curve. With several kinds of event, as in ``Surv(time, cause, censored = 0)``,
+    the curves are Aalen-Johansen cumulative incidences.
 
+    Parameters
+    ----------
+    {formula}
+    {rows}
+    stype : {1, 2}, default 1
+        1 for Kaplan-Meier, or 2 for exp(−Nelson-Aalen).
+    {n_resamples}
+    {running}
+
+    Returns
+    -------
+    SurvivalCurves
+
+    References
+    ----------
+    Kaplan and Meier (1958). Nonparametric estimation from incomplete observations. Journal of the
+    American Statistical Association 53, 457-481.
+
+    Aalen and Johansen (1978). An empirical transition matrix for non-homogeneous Markov chains
+    based on censored observations. Scandinavian Journal of Statistics 5, 141-150.
+
+    Examples
+    --------
     >>> import riskset as rs
     >>> rs.survfit("Surv(time, status) ~ sex", rs.datasets.load("lung")).table["median"].to_dict()
     {'sex=1': 270.0, 'sex=2': 426.0}

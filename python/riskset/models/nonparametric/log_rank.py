@@ -30,9 +30,23 @@ _TAKES = Takes("survdiff", {"start", "strata", "cluster"})
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LogRankTest(Page, Saveable):
-    """The result of `survdiff`. `table` has each group's `n`, `observed` and `expected` events."""
+    """The result of `survdiff`.
 
-    table: pd.DataFrame
+    Attributes
+    ----------
+    chisq : float
+        The test statistic.
+    df : int
+        Its degrees of freedom.
+    p : float
+        Its p-value.
+    n_dropped : int
+        The number of rows that were left out.
+    small_sample : bool
+        Whether p is corrected if it rests on few events or units.
+    """
+
+    by_group: pd.DataFrame
     chisq: float
     df: int
     p: float
@@ -41,7 +55,13 @@ class LogRankTest(Page, Saveable):
     heading: list[str]
 
     @property
+    def table(self) -> pd.DataFrame:
+        """Each group's size `n`, and its `observed` and `expected` events."""
+        return self.by_group.copy()
+
+    @property
     def n(self) -> int:
+        """The number of subjects."""
         return round(float(self.table["n"].sum()))
 
     def _without_rows(self) -> Self:
@@ -136,9 +156,24 @@ def survdiff(
 ) -> LogRankTest:
     """Test whether the groups' survival differs, within any `strata()`.
 
-    Each event time has the weight S(t−)^rho: 0 is the log-rank test, and 1 is Peto and Peto's. The
-    variance is robust with `cluster()` or weights that are not whole numbers.
+    Parameters
+    ----------
+    {formula}
+    {rows}
+    rho : float, default 0
+        Each event time has the weight S(t−)^rho: 0 is the log-rank test, and 1 is Peto and Peto's.
 
+    Returns
+    -------
+    LogRankTest
+
+    References
+    ----------
+    Harrington and Fleming (1982). A class of rank test procedures for censored survival data.
+    Biometrika 69, 553-566.
+
+    Examples
+    --------
     >>> import riskset as rs
     >>> test = rs.survdiff("Surv(time, status) ~ sex", rs.datasets.load("lung"))
     >>> round(test.chisq, 2), test.df

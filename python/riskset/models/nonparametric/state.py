@@ -23,7 +23,7 @@ LAYOUTS = {
         tables=("kept_tables", named(groups=TABLE, life_table=TABLE)),
     ),
     "survdiff": Layout(
-        LogRankTest, EVERY_FIT, "chisq df p", table=("table", TABLE), heading=("heading", LIST)
+        LogRankTest, EVERY_FIT, "chisq df p", table=("by_group", TABLE), heading=("heading", LIST)
     ),
 }
 
@@ -53,12 +53,12 @@ def _curves_without_patients(fit: SurvivalCurves) -> SurvivalCurves:
 
 def _test_without_patients(test: LogRankTest) -> LogRankTest:
     """Hides small groups' events: one patient's expected count would give that patient's time."""
-    table = test.table.copy()
+    table = test.table
     privacy.require_many(test.n, {"groups": list(table.index)})
     table.loc[table["n"] < FEWEST, ["observed", "expected"]] = float("nan")
     if table.equals(test.table):
         return test
-    return replace(test, table=table, heading=[*test.heading, _MASKED])
+    return replace(test, by_group=table, heading=[*test.heading, _MASKED])
 
 
 def without_patients(fit: SurvivalCurves | LogRankTest) -> SurvivalCurves | LogRankTest:

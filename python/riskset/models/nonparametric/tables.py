@@ -30,13 +30,13 @@ def life_table(
 ) -> pd.DataFrame:
     """Of `curves` by cause, or under None, at ascending `times` or each group's event times."""
     z, transform = asked.z, asked.transform
-    knots, parts = next(iter(curves.values()))[0], {}
-    groups, points, n_risk = knots.strata, knots.times, estimates.at_risk
+    first, parts = next(iter(curves.values()))[0], {}
+    groups, points, n_risk = first.strata, first.times, estimates.at_risk
     codes = np.arange(len(labels), dtype=np.int32)
     if times is not None:
         check_result_size(len(codes), 10 * len(times))
-        steps = knots.locate(codes, times[None]).ravel()
-        unknown = group_curves(knots, group_rows(codes)).beyond(times[None]).ravel()
+        steps = first.locate(codes, times[None]).ravel()
+        unknown = group_curves(first, group_rows(codes)).beyond(times[None]).ravel()
         groups, points = codes.repeat(len(times)), np.tile(times, len(codes))
         at_risk = AtRisk(estimates.sample, estimates.sample.case_weights, len(labels))
         n_risk = at_risk(groups, points[:, None])[:, 0]

@@ -56,7 +56,7 @@ def until_first_event(sample: Outcomes) -> Outcomes:
 class _TransitionErrors(BaselineErrors):
     """Of −log(1 − F), where F is the probability of `state`. Each unit is a source of error.
 
-    For S states and K knots, with the notation of cpp/cox/transitions.hpp.
+    For S states and K event times, with the notation of cpp/cox/transitions.hpp.
     """
 
     estimate: Baseline
@@ -82,16 +82,16 @@ class _TransitionErrors(BaselineErrors):
 
     @cached_property
     def _slope(self) -> Floats:
-        """By knot: the derivative of −log(1 − F) in F, held finite where F has reached 1."""
+        """By event time: the derivative of −log(1 − F) in F, held finite where F has reached 1."""
         return np.exp(np.minimum(self.estimate.cumhaz[1:], -math.log(_CERTAIN)))
 
     @cached_property
     def variance(self) -> Floats:
-        knots, states, _ = self.transitions.shape
+        n_times, states, _ = self.transitions.shape
         variance = cox.occupancy_variance(
             risk_sets(self.sample),
-            self.transitions.reshape(knots, states**2),
-            self.compensators.reshape(knots, states**2),
+            self.transitions.reshape(n_times, states**2),
+            self.compensators.reshape(n_times, states**2),
             states,
             self.origin,
             self.destination,
@@ -105,15 +105,15 @@ class _TransitionErrors(BaselineErrors):
 
     def errors(self, normal: Floats) -> tuple[Floats, Floats]:
         sets, by_row = risk_sets(self.sample), normal[self.units]
-        knots, states, _ = self.transitions.shape
-        changes = np.zeros((knots, states, normal.shape[1]))
+        n_times, states, _ = self.transitions.shape
+        changes = np.zeros((n_times, states, normal.shape[1]))
         for state in np.unique(self.origin):
             exposed = sets.sum_at_risk(by_row, self.exposure * (self.origin == state))
             changes -= self.compensators[:, state, :, None] * exposed[:, None]
         rows = np.flatnonzero(self.own)
         for ends, sign in ((self.origin, -1), (self.destination, 1)):
             places = (sets.last[rows] - 1) * states + ends[rows]
-            moved = sum_by(places, self.own[rows, None] * by_row[rows], knots * states)
+            moved = sum_by(places, self.own[rows, None] * by_row[rows], n_times * states)
             changes += sign * moved.reshape(changes.shape)
         of_incidence = _propagate(self.transitions, changes, self.estimate.bounds)[:, self.state]
         by_step = np.vstack([np.zeros(normal.shape[1]), self._slope[:, None] * of_incidence])
@@ -122,10 +122,10 @@ class _TransitionErrors(BaselineErrors):
     def of_sums(self, on_jumps: Floats, on_coef: Floats) -> Floats:
         sets, bounds = risk_sets(self.sample), self.estimate.bounds
         on_states = np.zeros((*self.transitions.shape[:2], on_jumps.shape[1]))
-        # A value of the curve adds to the jump at its own knot, and takes from the next jump.
+        # A value of the curve adds to the jump at its own event time, and takes from the next jump.
         on_next = sum_by(self.estimate.previous_steps, on_jumps, len(on_jumps) + 1)[1:]
         on_states[:, self.state] = self._slope[:, None] * (on_jumps - on_next)
-        # A change at one knot acts through the later knots' transitions, so this runs backwards.
+        # A change at one time acts through the later transitions, so this runs backwards.
         later = np.roll(self.transitions, -1, axis=0).swapaxes(1, 2)
         on_changes = _propagate(later[::-1], on_states[::-1], bounds[-1] - bounds[::-1])[::-1]
         by_row = np.zeros((len(self.own), on_jumps.shape[1]))
@@ -134,38 +134,43 @@ class _TransitionErrors(BaselineErrors):
             exposure = self.exposure * (self.origin == state)
             by_row -= exposure[:, None] * sets.sum_while_at_risk(pulls)
         rows = np.flatnonzero(self.own)
-        knots = sets.last[rows] - 1
-        gains = on_changes[knots, self.destination[rows]] - on_changes[knots, self.origin[rows]]
+        own_times = sets.last[rows] - 1
+        gains = (
+            on_changes[own_times, self.destination[rows]] - on_changes[own_times, self.origin[rows]]
+        )
         by_row[rows] += self.own[rows, None] * gains
         return sum_by(self.units, by_row, self.n_sources)
 
 
 def _propagate(transitions: Floats, inputs: Floats, bounds: Codes) -> Floats:
     """(K, S, B): the inputs so far in each stratum, each carried through the later transitions."""
-    knots, states, width = inputs.shape
-    matrices, added = transitions.reshape(knots, states**2), inputs.reshape(knots, states * width)
+    n_times, states, width = inputs.shape
+    matrices, added = (
+        transitions.reshape(n_times, states**2),
+        inputs.reshape(n_times, states * width),
+    )
     return cox.propagate(matrices, states, added, bounds).reshape(inputs.shape)
 
 
 def _estimate(
-    sample: Outcomes, knots: Baseline, origin: Codes, destination: Codes, state: int
+    sample: Outcomes, steps: Baseline, origin: Codes, destination: Codes, state: int
 ) -> _TransitionErrors:
     """Each row is at risk in its `origin`, and ends in its `destination`."""
     sets, weights = risk_sets(sample), sample.case_weights
-    n_knots, states = len(knots.times), max(int(destination.max()), int(origin.max()), state) + 1
+    n_times, states = len(steps.times), max(int(destination.max()), int(origin.max()), state) + 1
     stay, moves = np.eye(states), np.flatnonzero(origin != destination)
     where = sets.last[moves] - 1, origin[moves]
-    moved = np.zeros((n_knots, states, states))
+    moved = np.zeros((n_times, states, states))
     np.add.at(moved, (*where, destination[moves]), weights[moves])
     at_risk = sets.sum_at_risk(stay[origin], weights)
     at_risk[at_risk == 0] = np.inf
     hazards = (moved - stay * moved.sum(axis=2, keepdims=True)) / at_risk[..., None]
 
-    # Everyone is in state 0 before a stratum's first knot.
-    transitions, is_first = stay + hazards, knots.previous_steps == 0
+    # Everyone is in state 0 before a stratum's first event time.
+    transitions, is_first = stay + hazards, steps.previous_steps == 0
     opening = (transitions[:, 0] * is_first[:, None])[..., None]
-    occupancy = np.vstack([stay[0], _propagate(transitions, opening, knots.bounds)[..., 0]])
-    per_subject = occupancy[knots.previous_steps] / at_risk
+    occupancy = np.vstack([stay[0], _propagate(transitions, opening, steps.bounds)[..., 0]])
+    per_subject = occupancy[steps.previous_steps] / at_risk
 
     # A row with count w stands for w subjects, so it adds w times one subject's squared influence.
     exposure = weights if sample.counts is None else np.sqrt(weights)
@@ -173,10 +178,10 @@ def _estimate(
     own[moves] = exposure[moves] * per_subject[where]
     incidence = np.minimum(occupancy[:, state], 1 - _CERTAIN)
     cumhaz = np.where(incidence < 1 - _CERTAIN, -np.log1p(-incidence), EXHAUSTED + 1)
-    jumps = cumhaz[1:] - cumhaz[knots.previous_steps]
+    jumps = cumhaz[1:] - cumhaz[steps.previous_steps]
     assert sample.units is not None
     return _TransitionErrors(
-        estimate=replace(knots, jumps=jumps, events=moved[..., state].sum(axis=1)),
+        estimate=replace(steps, jumps=jumps, events=moved[..., state].sum(axis=1)),
         sample=sample,
         units=sample.units,
         state=state,
@@ -192,10 +197,10 @@ def _estimate(
 def incidences(
     sample: Outcomes, count: int, n_groups: int, resampling: Resampling
 ) -> Iterator[tuple[Baseline, StepVariance]]:
-    """Of the curve 1 − F for each of `count` causes. All have the knots of the whole sample."""
+    """Of the curve 1 − F for each of `count` causes. All step at every event time."""
     assert sample.cause is not None
     histories = _Histories(sample)
-    knots = Baseline.on(sample, np.zeros(len(risk_sets(sample).event_time_rows)), n_groups)
+    steps = Baseline.on(sample, np.zeros(len(risk_sets(sample).event_time_rows)), n_groups)
     previous = histories.latest_before(sample.event)
     during = np.where(previous < 0, 0, sample.cause[previous])
     after = np.where(sample.event, sample.cause, during)
@@ -206,11 +211,11 @@ def incidences(
         numbers[kept] = np.arange(len(kept))
         absorbed = histories.latest_before(sample.cause == cause) >= 0
         origin, destination = numbers[np.where(absorbed, cause, [during, after])]
-        errors = _estimate(sample, knots, origin, destination, int(numbers[cause]))
+        errors = _estimate(sample, steps, origin, destination, int(numbers[cause]))
         variance = GroupVariance(
             curves=partial(group_curves, errors.estimate),
             baseline=errors,
-            jump_slopes=np.zeros((len(knots.times), 0)),
+            jump_slopes=np.zeros((len(steps.times), 0)),
             risk_gradient=lambda rows: rows.columns(),
             resampling=resampling,
         )
