@@ -58,7 +58,8 @@ TESTS = [
 
 def intervals(setting, options, method, seed):
     law, resampling = setting.law(), {"n_resamples": 100, "seed": seed, "n_jobs": 1}
-    fit = rs.ehreg(law.formula, setting.sample(seed), model=setting.model, **options, **resampling)
+    options = options | resampling | {"small_sample": False}
+    fit = rs.ehreg(law.formula, setting.sample(seed), model=setting.model, **options)
     patients, typical = law.sample(3, 1), law.sample(2000, 0)
     times = np.quantile(typical["time"][typical["event"] == 1], [0.2, 0.5, 0.8])
     if setting.rounding:
@@ -84,7 +85,9 @@ def coverage_row(results):
 
 
 def rejections(setting, seed):
-    fit = rs.ehreg(setting.law().formula, setting.sample(seed), model=setting.model)
+    fit = rs.ehreg(
+        setting.law().formula, setting.sample(seed), model=setting.model, small_sample=False
+    )
     return (fit.test_submodels()["p"] < 0.05).to_dict()
 
 

@@ -79,7 +79,9 @@ def simulated_scores(case, n, seed):
 
 def hits(case, n, seed):
     law = rs.simulate.hazard_design(case)
-    fit = rs.deepeh(law.formula, law.sample(n, seed), seed=seed, n_jobs=1, n_resamples=20)
+    fit = rs.deepeh(
+        law.formula, law.sample(n, seed), seed=seed, n_jobs=1, n_resamples=20, small_sample=False
+    )
     patients, times = law.sample(20, seed + 1), [4, 6, 8]
     table = fit.confint("survival", newdata=patients, times=times)
     known = table["se"].notna()

@@ -30,6 +30,7 @@ def measure(design, n, methods, with_curves, seed):
         n_resamples=400,
         seed=seed,
         n_jobs=1,
+        small_sample=False,
     )
     truth, result = design.coef.to_numpy(), {}
     zero = truth == 0

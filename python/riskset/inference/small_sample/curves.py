@@ -88,15 +88,14 @@ class CurveCorrection:
         is_exhausted, tail = (cumhaz >= EXHAUSTED) & ~(se > 0), ndtr(-z)
         cumhaz = np.where(is_exhausted, self.cumhaz, cumhaz)
         relative = np.where(is_exhausted, 0, se) / np.where(cumhaz > 0, cumhaz, np.inf)
-        early = self.early_variance / np.where(cumhaz > 0, cumhaz, np.inf) ** 2
-        relative = np.sqrt(np.maximum(relative**2, self.least_variance) * self.overfitting + early)
+        relative = np.sqrt(np.maximum(relative**2, self.least_variance) * self.overfitting)
         shape = 1 / np.clip(self.skewness**2, 1e-7, 1)
         skewed = -np.log(np.maximum(gammaincinv(shape, tail), 1e-300) / shape) * np.sqrt(shape)
         below, above = (np.where(s * self.skewness > 0, skewed, z) for s in (1, -1))
         mean = cumhaz + self.next_jump
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             variance = (cumhaz * relative) ** 2 + self.next_jump**2 * (1 + self.risk_variance)
-            shape = np.maximum(mean**2 / variance, 0.1)
+            shape = np.maximum(mean**2 / (variance + self.early_variance), 0.1)
             one_more = mean * gammainccinv(shape, tail * (1 + mid_p)) / shape
             upper = np.fmax(cumhaz * np.exp(above * relative), one_more)
             lower = cumhaz * np.exp(-below * relative)
@@ -167,9 +166,9 @@ class CurveCorrector:
         sums = [baseline.events] * 3
         if sample.weight_type == "sampling":
             sums = [sets.sum_of_events(sample.case_weights**power) for power in (1, 2, 3)]
-        powers = np.cumprod([per_event] * 3, axis=0) * sums
+        powers = [sums[0] * per_event, sums[1] * per_event**2, sums[2] * per_event**2 * per_event]
         early = self._early_variances(baseline) * sums[1]
-        return baseline, baseline.accumulate(np.vstack([powers, early]).T)
+        return baseline, baseline.accumulate(np.column_stack([*powers, early]))
 
     def _early_variances(self, baseline: Baseline) -> Floats:
         """What the usual variance misses at each event time, where the risk set is still filling.
@@ -208,11 +207,11 @@ class CurveCorrector:
         top = np.argsort(-np.einsum("dk,dk->d", scores, influences))[:_MOST_EXAMINED]
         return influences[top], model.event_copies[top]
 
-    def _of_baseline(self, strata: Codes, times: Floats, start: Floats | None) -> Floats:
-        """(5, m, T): the four sums since `start`, and what one more event would add."""
+    def _of_baseline(self, strata: Codes, times: Floats, start: Floats | None) -> list[Floats]:
+        """(m, T) each: the four sums since `start`, and what one more event would add."""
         baseline, sums = self._baseline
         steps = baseline.locate(strata, times)
-        totals = sums[steps]
+        totals = sums.take(steps, axis=0)
         if start is not None:
             totals = np.maximum(totals - sums[baseline.locate(strata, start[:, None])], 0)
         origins = np.fmax(baseline.origins[strata], np.nan if start is None else start)[:, None]
@@ -223,16 +222,14 @@ class CurveCorrector:
             jump = np.where(at > origins, self.model.typical_weight / exposed, 0)
         if self.share_exposed is not None:
             jump *= self.share_exposed(strata, at)
-        return np.concatenate([np.moveaxis(totals, -1, 0), jump[None]])
+        return [*np.moveaxis(totals, -1, 0), jump]
 
     def _of_covariates(self, x: Floats) -> tuple[Floats, Floats]:
         """The variance and third moment that the coefficients add to each row's log risk."""
         model, centred = self.model, x - self._centre
-        variance, third = (
-            np.einsum("mk,mk->m", centred @ model.covariance, centred),
-            np.zeros(len(x)),
-        )
+        variance, third = np.zeros((2, len(x)))
         if centred.size:
+            variance = np.einsum("mk,mk->m", centred @ model.covariance, centred)
             influences, copies = self._influences
             for block in blocks(len(x), len(copies)):
                 third[block] = copies @ (influences @ centred[block].T) ** 3
@@ -254,7 +251,7 @@ class CurveCorrector:
         )
 
     def _combine(
-        self, baseline: Floats, x: Floats, risk: Floats, shortfall: Shortfall
+        self, baseline: list[Floats], x: Floats, risk: Floats, shortfall: Shortfall
     ) -> CurveCorrection:
         first, second, third, early, jump = baseline
         variance, skew = (part[:, None] for part in self._of_covariates(x))
@@ -267,8 +264,8 @@ class CurveCorrector:
             cumhaz=risk[:, None] * first,
             least_variance=total,
             early_variance=(risk[:, None] * np.sqrt(early)) ** 2,
-            skewness=(third * scale**3 + skew) / np.maximum(total, 1e-100) ** 1.5,
-            has_rare_group=skew**2 * FEWEST_EVENTS > total**3,
+            skewness=(third * scale**2 * scale + skew) / (total * np.sqrt(total) + 1e-150),
+            has_rare_group=skew**2 * FEWEST_EVENTS > total**2 * total,
             next_jump=risk[:, None] * jump,
             next_survivor=self._weight_excess * total,
             overfitting=self.model.overfitting,
@@ -328,7 +325,7 @@ class CurveCorrector:
         def at(times: Floats) -> CurveCorrection:
             # The strata's baselines are independent, so each moment enters by a power of the share.
             parts = zip((1, 2, 3, 2, 2), self._of_baseline(strata, times, start), strict=True)
-            return self._combine(np.array([shares**k @ part for k, part in parts]), x, risks, own)
+            return self._combine([shares**k @ part for k, part in parts], x, risks, own)
 
         gaps = model.shortfall(x - x[0], self.is_sandwich, shares - shares[[0] * len(x)])
         counts, variance = model.events_behind(x - x[0], is_sandwich=False)

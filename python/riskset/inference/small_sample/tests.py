@@ -126,7 +126,8 @@ def score_test(
     observed, third = variance, 0.0
     if sandwich is not None or parts.largest(strongest) ** 2 > _AMPLE_SHARE * variance:
         by_event = parts.by_event(strongest)[:, 0]
-        observed, third = (float(model.event_copies @ by_event**power) for power in (2, 3))
+        squares = model.event_copies * by_event**2
+        observed, third = float(squares.sum()), float(squares @ by_event)
     is_few, by_units = False, usual.p
     if sandwich is not None:
         contrasts, units = sandwich

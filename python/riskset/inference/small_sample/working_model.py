@@ -76,6 +76,8 @@ class WorkingModel:
     def covariance(self) -> Floats:
         if self.known_covariance is not None:
             return self.known_covariance
+        if not len(self.columns):
+            return np.empty((0, 0))
         return generalised_inverse(self.likelihood.information(self.x))
 
     @cached_property
@@ -162,6 +164,22 @@ class WorkingModel:
         """A quick bound on any event's part in the score of x·direction, without weights."""
         return np.asarray(2 * np.abs(directions) @ self._largest_x)
 
+    @cached_property
+    def _longest_row(self) -> float:
+        """The greatest length of a row of x, with each column scaled to at most 1."""
+        scale = 1 / (self._largest_x**2 + 1e-300)
+        return float(np.sqrt(np.einsum("ik,ik,k->i", self.x, self.x, scale).max()))
+
+    def _has_large_score(self, directions: Floats, variance: Floats) -> Indices:
+        """The directions in which one event might hold more than an ample share of `variance`."""
+        found = np.flatnonzero(self.largest_score(directions) ** 2 > _AMPLE_SHARE * variance)
+        if not len(found):
+            return found
+        # With many columns the Cauchy-Schwarz bound is tighter, for all parts but the largest.
+        parts = np.sort(np.abs(directions[found]) * self._largest_x, axis=1)
+        bound = 2 * (parts[:, -1] + np.linalg.norm(parts[:, :-1], axis=1) * self._longest_row)
+        return found[bound**2 > _AMPLE_SHARE * variance[found]]
+
     def events_behind(self, contrasts: Floats, is_sandwich: bool) -> tuple[EventCounts, Floats]:
         """Each contrast's equivalent counts, and the variance to be expected of independent rows.
 
@@ -172,7 +190,7 @@ class WorkingModel:
         variance = np.einsum("fk,fk->f", directions, contrasts)
         moments, examined = np.zeros((3, len(contrasts))), np.arange(len(contrasts))
         if not is_sandwich:
-            examined = np.flatnonzero(self.largest_score(directions) ** 2 > _AMPLE_SHARE * variance)
+            examined = self._has_large_score(directions, variance)
         for block in blocks(len(examined), len(self.sample)):
             chosen = examined[block]
             # In standard errors, so that the fourth powers stay within range on any scale.

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from riskset.inference.baseline import AtRisk, Baseline
-from riskset.inference.intervals import corrected, survival_limits
+from riskset.inference.intervals import Intervals, corrected, survival_limits
 from riskset.inference.quantities import QUANTITIES, Confidence
 from riskset.inference.tables import stacked
 from riskset.models.nonparametric.estimates import (
@@ -19,6 +19,10 @@ from riskset.models.nonparametric.estimates import (
 )
 from riskset.support.arguments import check_result_size
 from riskset.support.arrays import Floats
+
+# If the risk set only shrinks, no event has moved a curve by more than the next would. A row whose
+# standard error is this many such steps needs no correction, which spares most of a long table.
+_AMPLE_ERROR = 10
 
 
 def life_table(
@@ -62,8 +66,17 @@ def life_table(
         columns: dict[str, Any] = keys | {"n_event": n_event}
         limits = usual = survival_limits(cumhaz, se, z, z, transform)
         if corrector is not None:
-            correction = corrector.of_subjects(group_rows(codes), points[:, None], groups)
-            limits = corrected(usual, cumhaz, se, z, correction.take((slice(None), 0)))
+            is_plain = (
+                cause is None and not corrector.is_sandwich and estimates.sample.start is None
+            )
+            rows = np.flatnonzero(~(is_plain & (se * n_risk > _AMPLE_ERROR)))
+            correction = corrector.of_subjects(group_rows(codes), points[rows, None], groups[rows])
+            part, correction = Intervals(*(v[rows] for v in usual)), correction.take(np.s_[:, 0])
+            limits = Intervals(*(values.copy() for values in usual))
+            for values, new in zip(
+                limits, corrected(part, cumhaz[rows], se[rows], z, correction), strict=True
+            ):
+                values[rows] = new
         if cause is None:
             aalen = estimates.nelson_aalen, estimates.variance(product_limit=False)
             columns |= limits._asdict()
