@@ -289,10 +289,8 @@ class Fit(Result):
         grid = self._plotted_times(rows) if times is None else np.sort(check_times(times))
         columns = {"estimate": given_survival(chosen.curves(rows), rows).survival(grid[None])}
         if len(rows) and (band or (self._plots_intervals if interval is None else interval)):
-            estimate, asked = (
-                chosen.by_cause("survival")[None],
-                check_confidence(level, "log-log", band),
-            )
+            estimate = chosen.by_cause("survival")[None]
+            asked = check_confidence(level, "log-log", band)
             columns = QUANTITIES["survival"].intervals(estimate, rows, grid[None], asked)._asdict()
         parts = [
             pd.DataFrame({"time": grid} | {name: values[k] for name, values in columns.items()})

@@ -20,10 +20,8 @@ def overview(table: pd.DataFrame, has_causes: bool) -> Table:
 
 def life_table(heading: list[str], table: pd.DataFrame, level: float) -> list[Block]:
     blocks: list[Block] = [heading]
-    level_name, keys = (
-        f"{level:g}".removeprefix("0"),
-        [key for key in ("group", "cause") if key in table],
-    )
+    level_name = f"{level:g}".removeprefix("0")
+    keys = [key for key in ("group", "cause") if key in table]
     headings = {"estimate": "incidence" if "cause" in table else "survival", "se": "se"}
     headings |= {"lower": f"lower {level_name}", "upper": f"upper {level_name}"}
     for names, part in table.head(_LONGEST).groupby(keys, sort=False, observed=True):

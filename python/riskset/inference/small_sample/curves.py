@@ -110,10 +110,8 @@ class CurveCorrection:
         lower, upper = self.exact_limits(cumhaz, se, np.maximum(z, least))
         se = se * np.sqrt(self.inflation)
         with np.errstate(over="ignore", invalid="ignore"):
-            t, relative = (
-                t_critical_value(self.df, ndtr(-z)),
-                se / np.where(cumhaz > 0, cumhaz, np.inf),
-            )
+            t = t_critical_value(self.df, ndtr(-z))
+            relative = se / np.where(cumhaz > 0, cumhaz, np.inf)
             # A sandwich cannot show that the sample lacks its rare, heavily weighted survivors.
             unseen = self.next_survivor * cumhaz
             lower = np.fmin(lower, cumhaz * np.exp(-t * np.hypot(relative, unseen)))
@@ -293,10 +291,8 @@ class CurveCorrector:
             (np.ones(len(x)), strata, np.arange(len(x) + 1)), (len(x), self.n_strata)
         )
         shortfall = self.model.shortfall(x, self.is_sandwich, levels)
-        rows, shortfall = (
-            rows.take(owners),
-            Shortfall(*(part[owners] for part in shortfall.where_needed())),
-        )
+        rows = rows.take(owners)
+        shortfall = Shortfall(*(part[owners] for part in shortfall.where_needed()))
         baseline = self._of_baseline(rows.stratum_codes, times, rows.survived)
         return self._combine(baseline, x[owners], self._risk(rows), shortfall)
 

@@ -214,11 +214,9 @@ class Estimates:
         sample, hazard, slope = self.sample, self.nelson_aalen, self._per_survivor
         before = hazard.previous_steps
         per_event = np.exp(-self.kaplan_meier.cumhaz.take(before)) / self.at_risk
-        on_event, own, compensator = (
-            self._by_row(per_event),
-            self._by_row(slope),
-            slope * hazard.jumps,
-        )
+        on_event = self._by_row(per_event)
+        own = self._by_row(slope)
+        compensator = slope * hazard.jumps
         # The variances use only the event times of their baseline, which all the causes share.
         second = self._variance(hazard, own, compensator, robust=True)
         for cause in range(1, count + 1):

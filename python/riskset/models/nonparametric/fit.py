@@ -191,10 +191,8 @@ class SurvivalCurves(Page, Result):
             fit = replace(fit, resampling=replace(self.resampling, **resampling))
         points = check_points(name, times, probs, lambda: np.unique(fit.baseline.times))
         estimates = {cause: curves.estimate for cause, curves in fit._curves(name).items()}
-        labels, asked = (
-            pd.Index(self.groups, name="group"),
-            check_confidence(level, transform, band),
-        )
+        labels = pd.Index(self.groups, name="group")
+        asked = check_confidence(level, transform, band)
         return interval_table(
             name, estimates, self._all, np.ones(len(labels), bool), labels, points, asked
         )

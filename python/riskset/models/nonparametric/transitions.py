@@ -145,10 +145,8 @@ class _TransitionErrors(BaselineErrors):
 def _propagate(transitions: Floats, inputs: Floats, bounds: Codes) -> Floats:
     """(K, S, B): the inputs so far in each stratum, each carried through the later transitions."""
     n_times, states, width = inputs.shape
-    matrices, added = (
-        transitions.reshape(n_times, states**2),
-        inputs.reshape(n_times, states * width),
-    )
+    matrices = transitions.reshape(n_times, states**2)
+    added = inputs.reshape(n_times, states * width)
     return cox.propagate(matrices, states, added, bounds).reshape(inputs.shape)
 
 
