@@ -59,7 +59,8 @@ def _skewed(curves: Curves, times: Floats, relative_se: Floats, z: Floats | floa
         at = np.broadcast_to(times, events[block].shape)
         events[block] = jumps_until(curves.take(block).jump_times(), at)
     variance = np.clip(relative_se**2, 1 / _COUNTLESS, _COUNTLESS)
-    # Tied events make one jump, but there are always at least 1 / σ² of them.
+    # Tied events make one jump, and a smooth curve has none, but there are always at least 1 / σ².
+    events *= not curves.is_smooth
     shape = np.clip(np.maximum(events**4 * variance**3, 1 / variance), 1, _COUNTLESS)
     quantile = np.maximum(gammaincinv(shape, ndtr(-z)), TINY)
     return np.asarray(np.maximum(-np.log(quantile / shape) * np.sqrt(shape), z))

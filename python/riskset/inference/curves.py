@@ -102,6 +102,11 @@ class Curves(ABC):
         """Whether `risk_score` gives the curves' order at every time."""
         return False
 
+    @property
+    def is_smooth(self) -> bool:
+        """Whether `jump_times` is a mere grid, and so says nothing of when events happened."""
+        return False
+
     def passing_times(self, levels: Floats) -> Floats:
         """When each curve first passes each of (m or 1, L) cumulative hazards, if it ever does."""
         high = self.horizon[:, None].repeat(levels.shape[1], axis=1)
@@ -331,6 +336,10 @@ class ConditionalCurves(Curves):
     @property
     def most_jumps(self) -> int:
         return self.whole.most_jumps
+
+    @property
+    def is_smooth(self) -> bool:
+        return self.whole.is_smooth
 
     def take(self, rows: slice) -> Self:
         return replace(self, whole=self.whole.take(rows), start=self.start[rows])

@@ -22,6 +22,8 @@ class SmoothCurves(Curves):
     end: float
     """The last time at which the curves are known."""
 
+    is_smooth = True
+
     def __len__(self) -> int:
         return len(self.rows)
 
