@@ -44,7 +44,8 @@ def sum_by(groups: Codes | Indices | None, values: Floats, size: int = 0) -> Flo
 class Matrix(Protocol):
     """A design matrix: a NumPy array, a SciPy sparse array, or one that is read in blocks.
 
-    Only `Covariates` looks inside it, and only by indexing and by these products.
+    Only `Covariates` looks inside it. Of any but a NumPy array it asks what a sparse one offers:
+    `x[rows]` for a matrix of the same kind, `x[:, columns].toarray()`, and `x @ coef`.
     """
 
     @property
