@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from tests.benchmarks.job import Call, Job, cox_data, formula_for, rust_formula
+from tests.benchmarks.job import SMALL_INPUT, Call, Job, cox_data, formula_for, rust_formula
 
 RUST = """
 import survival
@@ -134,8 +134,14 @@ def questions(n, target):
 
 
 JOBS = [
-    fitting("", 1, 500, 10),
-    fitting(", beside a column of text", 1, 500, 10, "data.astype({'event': int}).assign(id='a')"),
+    fitting("", SMALL_INPUT, 500, 10),
+    fitting(
+        ", beside a column of text",
+        SMALL_INPUT,
+        500,
+        10,
+        "data.astype({'event': int}).assign(id='a')",
+    ),
     fitting("", 2, 2000, 50),
     *(fitting("", 5, n, 20) for n in (10_000, 100_000, 1_000_000)),
     fitting("", 10, 20_000, 200),
@@ -145,7 +151,7 @@ JOBS = [
     fitting(", start-stop", 2, 100_000, 10, late_entry=True),
     fitting(", 10,000 clusters", 2, 100_000, 10, clusters=10_000),
     fitting(" and 300 levels", 2, 20_000, 5, levels=300),
-    *questions(500, 1),
+    *questions(500, SMALL_INPUT),
     *questions(50_000, 2),
     asking(
         "bootstrap of 2,000 resamples",

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from tests.benchmarks.job import Call, Job, cox_data, rust_formula
+from tests.benchmarks.job import SMALL_INPUT, Call, Job, cox_data, rust_formula
 
 GROUPS = "import survival; time, event, group = data['time'].to_numpy(), data['event'].to_numpy(np.int32), data['stratum'].to_numpy(np.int32)"
 BY_GROUP = "Surv(time, event) ~ stratum"
@@ -28,7 +28,7 @@ def job(name, n, ours, bare, from_formula, r, groups=3, tied=False):
     ]
     data = partial(cox_data, n, 1, strata=groups, tied=tied)
     shape = f", {groups} groups" * (groups > 3) + ", heavy ties" * tied
-    return Job(f"{name}, {n:,} rows{shape}", data, calls, 1 if n <= 500 else 2)
+    return Job(f"{name}, {n:,} rows{shape}", data, calls, SMALL_INPUT if n <= 500 else 2)
 
 
 life_table = partial(

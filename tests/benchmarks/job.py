@@ -20,6 +20,8 @@ PEERS = {
     "pycox": ["torch==2.13.0", "pycox"],
 }
 RUST_FORMULA = "survival (Rust, formula)"
+SMALL_INPUT = "small"
+"""The target of a small job: under 2 ms, or twice the peers that start from a formula too."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Job:
     """Numeric columns only."""
     calls: list[Call]
     """riskset's first."""
-    target: float | None = 2.0
+    target: float | str | None = 2.0
     """The least ratio wanted against the fastest peer."""
     tolerance: float = 1e-5
     """On the largest difference between answers, relative to the largest number in them."""

@@ -3,7 +3,7 @@
 from functools import partial
 
 import riskset as rs
-from tests.benchmarks.job import Call, Job, cox_data
+from tests.benchmarks.job import SMALL_INPUT, Call, Job, cox_data
 
 FORMULA = "Surv(time, event) ~ ."
 GLMNET = "suppressMessages(library(glmnet)); x <- as.matrix(data[!names(data) %in% c('time', 'event')]); y <- Surv(data$time, data$event)"
@@ -81,7 +81,7 @@ JOBS = [
         ],
         None,
     ),
-    path(200, 10, 1),
+    path(200, 10, SMALL_INPUT),
     path(500, 5000, 2),
     path(20_000, 200, 2),
     Job(

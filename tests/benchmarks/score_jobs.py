@@ -3,7 +3,7 @@
 from functools import partial
 
 from tests.benchmarks.cox_jobs import RUST
-from tests.benchmarks.job import Call, Job, cox_data, formula_for
+from tests.benchmarks.job import SMALL_INPUT, Call, Job, cox_data, formula_for
 
 PREDICTED = """
 times = np.linspace(10, 0.8 * len(data), 20)
@@ -156,7 +156,7 @@ def importing(statement):
 
 
 JOBS = [
-    *scores(500, 1),
+    *scores(500, SMALL_INPUT),
     *scores(20_000, 2),
     Job(
         "importing pandas and riskset",
