@@ -19,7 +19,7 @@ _risk_sets: "WeakKeyDictionary[Outcomes, cox.RiskSets]" = WeakKeyDictionary()
 
 
 def risk_sets(sample: Outcomes) -> cox.RiskSets:
-    """Made once for each sample, and kept for as long as it lives."""
+    """The sample's risk sets, which are made once and kept for as long as the sample lives."""
     if (sets := _risk_sets.get(sample)) is None:
         sets = cox.RiskSets(sample.time, sample.event, sample.start, sample.strata)
         _risk_sets[sample] = sets
@@ -28,18 +28,19 @@ def risk_sets(sample: Outcomes) -> cox.RiskSets:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Baseline:
-    """Knots are the distinct event times, stratum after stratum.
+    """A cumulative hazard for each stratum, which jumps at the stratum's distinct event times.
 
-    Step 0 is the time before any knot and step k + 1 the time from knot k on, so arrays "by step"
-    have one more entry than arrays "by knot".
+    The K event times of all strata are held in one array, stratum after stratum. A step is a level
+    stretch of a curve: step k + 1 begins at event time k, and step 0 is the stretch before the
+    first event of any stratum. So arrays "by event time" have K entries, and those "by step" K + 1.
     """
 
     times: Floats
     jumps: Floats
     events: Floats
-    """The weighted number of events at each knot."""
+    """The weighted number of events at each event time."""
     bounds: Codes
-    """Stratum s owns the knots bounds[s]:bounds[s + 1]."""
+    """Stratum s owns the event times bounds[s]:bounds[s + 1]."""
     origins: Floats
     """The start of each stratum's follow-up."""
     horizons: Floats
@@ -47,7 +48,7 @@ class Baseline:
 
     @classmethod
     def on(cls, sample: Outcomes, jumps: Floats, n_strata: int = 1) -> Self:
-        """`jumps` at the knots of `sample`."""
+        """The baseline that rises by `jumps` at the distinct event times of `sample`."""
         sets = risk_sets(sample)
         event_time_rows = sets.event_time_rows
         if sample.strata is None:
@@ -71,11 +72,11 @@ class Baseline:
 
     def of_stratum(self, stratum: int) -> "Baseline":
         bounds, own = self.bounds[stratum : stratum + 2], slice(stratum, stratum + 1)
-        knots = slice(*bounds)
+        events = slice(*bounds)
         return Baseline(
-            times=self.times[knots],
-            jumps=self.jumps[knots],
-            events=self.events[knots],
+            times=self.times[events],
+            jumps=self.jumps[events],
+            events=self.events[events],
             bounds=bounds - bounds[0],
             origins=self.origins[own],
             horizons=self.horizons[own],
@@ -83,37 +84,40 @@ class Baseline:
 
     @cached_property
     def cumhaz(self) -> Floats:
-        """By step."""
+        """The cumulative hazard during each step."""
         return self.accumulate(self.jumps)
 
     @cached_property
     def strata(self) -> Codes:
-        """By knot."""
+        """The stratum of each event time."""
         counts = self.bounds[1:] - self.bounds[:-1]
         return np.arange(len(counts), dtype=np.int32).repeat(counts)
 
     @cached_property
     def previous_steps(self) -> Indices:
-        """By knot: the step that it ends."""
+        """The step that ends at each event time, which is step 0 for a stratum's first."""
         steps, firsts = np.arange(len(self.times) + 1), self.bounds[:-1]
         steps[firsts] = 0
         return steps[:-1]
 
-    def accumulate(self, by_knot: Floats) -> Floats:
-        """Running sums within strata, by step, down the first axis of a vector or matrix."""
-        matrix = by_knot[:, None] if by_knot.ndim == 1 else by_knot
+    def accumulate(self, by_time: Floats) -> Floats:
+        """From values (or rows) by event time to their running sums within strata, by step."""
+        matrix = by_time[:, None] if by_time.ndim == 1 else by_time
         by_step = cox.accumulate_steps(matrix, self.bounds)
-        return by_step[:, 0] if by_knot.ndim == 1 else by_step
+        return by_step[:, 0] if by_time.ndim == 1 else by_step
 
-    def accumulate_backwards(self, by_knot: Floats) -> Floats:
-        """For each row of a matrix, its sum with the later knots of its stratum."""
-        return cox.accumulate_steps(by_knot[::-1], self.bounds[-1] - self.bounds[::-1])[:0:-1]
+    def accumulate_backwards(self, by_time: Floats) -> Floats:
+        """For each event time, the sum of its row and those of its stratum's later event times."""
+        return cox.accumulate_steps(by_time[::-1], self.bounds[-1] - self.bounds[::-1])[:0:-1]
 
     def locate(self, strata: Codes | None, times: Floats) -> Indices:
-        """The step of each of the (m or 1, T) times in the m subjects' strata."""
+        """The step of each of the (m or 1, T) times in the m subjects' strata.
+
+        A time that falls short of an event time by rounding alone counts as that time.
+        """
         if strata is None:
             strata = np.zeros(len(times), np.int32)
-        elif len(times) == 1 and len(strata) > len(self.horizons):  # once for each stratum
+        elif len(times) == 1 and len(strata) > len(self.horizons):  # One search serves a stratum.
             every = np.arange(len(self.horizons), dtype=np.int32)
             return self.locate(every, times).take(strata, axis=0)
         elif len(times) == 1:
@@ -123,19 +127,20 @@ class Baseline:
         return cox.locate_steps(self.times, self.bounds, strata, nudged)
 
     def smoothed_hazard(self, stratum: int, times: Floats) -> Floats:
-        """Events over exposure, both smoothed along the ranks of the event times.
+        """The hazard rate, as events over time at risk within a moving Gaussian window.
 
-        The window thus holds the same share of the events everywhere, and the ratio needs no
-        correction at the ends.
+        The window moves along the running count of events, and not along time. It thus holds the
+        same share of the events everywhere, and the ratio needs no correction at the ends. That
+        share shrinks as K^(−1/5) with K event times, the usual rate for a kernel smoother.
         """
         from scipy.ndimage import gaussian_filter1d
 
-        knots = slice(*self.bounds[stratum : stratum + 2])
-        events = self.events[knots]
-        edges = np.append(self.origins[stratum], self.times[knots])
+        own = slice(*self.bounds[stratum : stratum + 2])
+        events = self.events[own]
+        edges = np.append(self.origins[stratum], self.times[own])
         if edges[-1] <= edges[0]:
             return np.zeros_like(times)
-        at_risk = events / np.maximum(self.jumps[knots], 1e-290)
+        at_risk = events / np.maximum(self.jumps[own], 1e-290)
         counted = np.append(0, np.cumsum(events))
         grid = np.linspace(0, counted[-1], 513)
         exposure = np.diff(
@@ -148,9 +153,10 @@ class Baseline:
 
 
 class AtRisk:
-    """A row is at risk after its start and up to its end.
+    """The weighted number at risk at any time: rows that have started, and not yet ended.
 
-    At a stratum's earliest start nobody would be, so there the rows that are entering count.
+    A row is at risk after its start and up to its end. By that rule nobody would be at risk at a
+    stratum's earliest start, so at that time the rows that are entering are counted.
     """
 
     def __init__(self, sample: Outcomes, weights: Floats, n_strata: int = 1) -> None:
@@ -162,17 +168,18 @@ class AtRisk:
             self._starts = sample.start[order], self._sums_from_each_row(weights[order])
 
     def _sums_from_each_row(self, weights: Floats) -> Floats:
-        """To the end of its stratum, and then a 0."""
+        """For each row, the sum of the weights from it to its stratum's end. A 0 is appended."""
         backwards = self._bounds[-1] - self._bounds[::-1]
         return cox.accumulate_steps(weights[::-1, None], backwards)[::-1, 0]
 
     def _after(self, ordered: Floats, sums: Floats, strata: Codes, times: Floats) -> Floats:
+        """The total weight of each stratum's rows whose `ordered` time is later than each time."""
         rows = cox.locate_steps(ordered, self._bounds, strata, times)
         rows = np.maximum(rows, self._bounds[strata, None])
         return np.where(rows < self._bounds[strata + 1, None], sums[rows], 0)
 
     def __call__(self, strata: Codes, times: Floats) -> Floats:
-        """(m, T): in each of the m strata, at its row of `times`."""
+        """(m, T): the number at risk in each of the m `strata`, at its own row of `times`."""
         rounding = np.abs(times) * ROUNDING + 1e-300
         remaining = self._after(*self._ends, strata, times - rounding)
         if self._starts is None:

@@ -62,12 +62,16 @@ class Reference(Protocol):
     """A distribution that replaces the normal one for some coefficients: t, exact or profile."""
 
     @property
-    def applies(self) -> Flags: ...
+    def applies(self) -> Flags:
+        """Whether it serves each coefficient. The others' p-values and margins are ignored."""
+
     @property
     def df(self) -> Floats:
-        """Finite for t limits alone."""
+        """Each coefficient's degrees of freedom if it has t limits, and otherwise infinity."""
 
-    def p(self, z: Floats, estimate: Floats) -> Floats: ...
+    def p(self, z: Floats, estimate: Floats) -> Floats:
+        """Two-sided p-values, given each estimate and its z = estimate / se."""
+
     def margins(self, se: Floats, level: float) -> tuple[Floats, Floats]:
         """How far the lower limit and the upper one lie from the estimate."""
 
@@ -80,7 +84,7 @@ class Coefficients:
     se: Floats
     status: Statuses
     covariance: Floats | None
-    """Among the `ESTIMATED` coefficients alone; None where there are too many for a matrix."""
+    """That of the `ESTIMATED` coefficients alone; None where there are too many for a matrix."""
     correction: Reference | None = None
     """None where every coefficient has normal limits."""
 
@@ -103,7 +107,7 @@ class Coefficients:
         )
 
     def with_se_at_least(self, se: Floats) -> Self:
-        """Where `se` is finite."""
+        """With variance added so that no standard error is below its entry in `se`, if finite."""
         assert self.covariance is not None
         known = self.status == Status.ESTIMATED
         extra = np.nan_to_num(np.maximum(se[known] ** 2 - self.se[known] ** 2, 0), posinf=0)
@@ -117,7 +121,11 @@ class Coefficients:
         is_sandwich: bool,
         least: Floats | None = None,
     ) -> Self:
-        """With those at `places` corrected, as `Correction.of` says for their `contrasts`."""
+        """With the coefficients at `places` corrected for few events or independent units.
+
+        Each has a row of `contrasts`, which writes it in terms of the working model's coefficients.
+        `Correction.of` gives its reference distribution, and the factor that enlarges its variance.
+        """
         correction, inflation = Correction.of(model, contrasts, is_sandwich, least)
         if self.correction is not None or not correction.applies.any():
             return self
@@ -139,6 +147,7 @@ class Coefficients:
         return np.zeros(len(self.se), bool) if self.correction is None else self.correction.applies
 
     def limits(self, level: float) -> tuple[Floats, Floats]:
+        """The lower and upper confidence limits. An infinite standard error gives (−∞, ∞)."""
         centre = np.where(np.isinf(self.se), 0, self.estimate)
         below = above = critical_value(level) * self.se
         if self.correction is not None:
@@ -173,7 +182,7 @@ class Coefficients:
     def table(
         self, index: "pd.Index[Any]", level: float, ratio_sign: int, adjust: str | None = None
     ) -> pd.DataFrame:
-        """The summary's, in which the ratios are e^(ratio_sign · coefficient)."""
+        """The summary's table, in which the ratios are e^(ratio_sign · coefficient)."""
         lower, upper = self.limits(level)
         columns = {"estimate": self.estimate, "se": self.se, "z": self.z, "p": self.p}
         columns |= {"lower": lower, "upper": upper}

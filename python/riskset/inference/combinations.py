@@ -14,6 +14,7 @@ from riskset.support.phrases import listed
 
 
 def _multipliers(given: Any, index: "pd.Index[Any]") -> pd.DataFrame:
+    """Any of the forms that `lincom` takes, as a table with a row for each combination."""
     if isinstance(given, Mapping) and all(isinstance(row, Mapping) for row in given.values()):
         table = pd.DataFrame(list(given.values()), list(given))
     elif isinstance(given, Mapping | pd.Series):
@@ -26,6 +27,7 @@ def _multipliers(given: Any, index: "pd.Index[Any]") -> pd.DataFrame:
 
 
 def _label(row: Floats, index: "pd.Index[Any]") -> str:
+    """The combination written out, such as "2 * age - sex", with its positive terms first."""
     parts = (
         f"{'-' if row[j] < 0 else '+'} {'' if abs(row[j]) == 1 else f'{abs(row[j]):g} * '}"
         + (": ".join(index[j]) if index.nlevels > 1 else index[j])

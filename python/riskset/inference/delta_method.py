@@ -16,9 +16,12 @@ from riskset.support.arrays import Covariates, Floats, Indices, blocks
 
 @dataclass(frozen=True)
 class _Linearised:
-    """δΛ[i, t] = risk[i] · δΛ0[steps[i, t]] + Σ scale[i, t] · direction[i]·δθ, over `terms`.
+    """The error δΛ of subject i's cumulative hazard at time t, to first order.
 
-    Where curves start late, the baseline's error at the step `since[i]` is taken away.
+    δΛ[i, t] = risk[i] · δΛ0[steps[i, t]] + Σ scale[i, t] · direction[i]·δθ, where δΛ0 and δθ are
+    the errors of the baseline and the coefficients. The sum is over the (scale, direction) pairs in
+    `terms`: one for the relative risk, and one for the speed if the model has that. For a subject
+    known to have survived to the step `since[i]`, the baseline's error up to then is taken away.
     """
 
     risk: Floats
@@ -28,12 +31,17 @@ class _Linearised:
 
 
 def _rise(by_step: Floats, steps: Indices, since: Indices | None) -> Floats:
+    """How much a running sum has grown by `steps`, from the step `since` or else from 0."""
     return by_step[steps] if since is None else by_step[steps] - by_step[since]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DeltaMethod(CurveVariance):
-    """`baseline` holds the errors of Λ0's K jumps and of the q coefficients θ."""
+    """Carries the errors of Λ0's K jumps and of the q coefficients θ over to subjects' curves.
+
+    `baseline` holds those errors, with the jumps' taken at fixed θ. The derivatives below say how
+    an error in θ moves the jumps, and each subject's risk and speed.
+    """
 
     curves: Callable[[Covariates], ScaledCurves]
     baseline: BaselineErrors
@@ -50,6 +58,7 @@ class DeltaMethod(CurveVariance):
 
     @cached_property
     def _slopes(self) -> Floats:
+        """(K + 1, q): −dΛ0 / dθ during each step."""
         return self.baseline.estimate.accumulate(self.jump_slopes)
 
     def _linearise(self, rows: Covariates, times: Floats) -> _Linearised:
@@ -67,6 +76,7 @@ class DeltaMethod(CurveVariance):
         return _Linearised(curves.risk, steps, since, terms)
 
     def _baseline_variance(self, at: _Linearised) -> Floats:
+        """The variance at fixed θ of the baseline's rise from each subject's start to each time."""
         if at.since is None:
             return self.baseline.variance[at.steps]
         variance = np.empty(at.steps.shape)
@@ -80,6 +90,7 @@ class DeltaMethod(CurveVariance):
         return max(self.baseline.n_sources, len(self.jump_slopes))
 
     def at(self, rows: Covariates, times: Floats) -> Floats:
+        """risk²·Var(Λ0) + g·(V·g + 2·risk·c), for g = dΛ/dθ, V = Var(θ) and c = Cov(θ, Λ0)."""
         baseline, result = self.baseline, np.empty((len(rows), times.shape[1]))
         width = self.jump_slopes.shape[1]
         for block in blocks(len(rows), times.shape[1] * width):
@@ -88,13 +99,13 @@ class DeltaMethod(CurveVariance):
             gradient = -risk[..., None] * _rise(self._slopes, at.steps, at.since)
             for scale, direction in at.terms:
                 gradient += scale[..., None] * direction[:, None, :]
-            partner = np.tensordot(gradient, baseline.covariance, 1)
+            weighted = np.tensordot(gradient, baseline.covariance, 1)
             if baseline.cross_covariance is not None:
-                partner += (
+                weighted += (
                     2 * risk[..., None] * _rise(baseline.cross_covariance, at.steps, at.since)
                 )
             result[block] = risk**2 * self._baseline_variance(at)
-            result[block] += np.einsum("itq,itq->it", partner, gradient)
+            result[block] += np.einsum("itq,itq->it", weighted, gradient)
         return np.maximum(result, 0)
 
     def draws(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
@@ -114,6 +125,11 @@ class DeltaMethod(CurveVariance):
             yield errors
 
     def influence(self, rows: Covariates, times: Floats, weights: Floats, pooled: bool) -> Floats:
+        """Each source's influence on the sums, by the chain rule.
+
+        First come the sums' derivatives in the baseline's steps, and from them those in θ and in
+        the jumps, which `baseline.of_sums` turns into influences.
+        """
         at = self._linearise(rows, times)
         sums, n_rows, n_steps = len(weights), len(rows), len(self._slopes)
         kept = (sums,) if pooled else (sums, n_rows)

@@ -15,7 +15,7 @@ Seed = int | list[int]
 
 
 def stable_generator(seed: Seed) -> np.random.RandomState:
-    """For permutations and the standard distributions."""
+    """A generator of permutations and standard distributions, with frozen algorithms."""
     return np.random.RandomState(np.random.PCG64(seed))
 
 
@@ -39,7 +39,7 @@ def _normal_quantiles() -> Floats:
 def normal_draws(seed: Seed, numbers: range, size: int) -> Floats:
     """(len(numbers), size): standard normal numbers, for consecutive replicate numbers.
 
-    Each is one of 65,536 equally likely quantiles, so that a word of the stream gives four.
+    Each is one of 65,536 equally likely quantiles, so that 64 random bits give four of them.
     """
     words = random_words(seed, numbers, -(-size // 4))
     return _normal_quantiles().take(words.astype("<u8", copy=False).view("<u2")[:, :size])

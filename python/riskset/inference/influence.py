@@ -13,7 +13,7 @@ from riskset.support.arrays import Codes, Covariates, Flags, Floats, Outcomes, s
 
 
 def lone_strata(strata: Codes, units: Codes | None) -> Flags | None:
-    """For rows sorted by stratum: the strata whose rows all belong to one unit."""
+    """Whether each stratum's rows all belong to one independent unit. Rows come by stratum."""
     if units is None:
         return None
     changes = (units[1:] != units[:-1]) & (strata[1:] == strata[:-1])
@@ -21,7 +21,7 @@ def lone_strata(strata: Codes, units: Codes | None) -> Flags | None:
 
 
 def require_replication(rows: Covariates, lone: Flags | None, remedy: str) -> None:
-    """A baseline that rests on one independent unit shows no variation between units."""
+    """Refuses curves in the `lone` strata, where one unit cannot show how much units vary."""
     if lone is not None and lone[rows.stratum_codes].any():
         raise RisksetError(
             "A curve was asked for in a stratum that lies within one cluster or matched set, so "
@@ -30,11 +30,15 @@ def require_replication(rows: Covariates, lone: Flags | None, remedy: str) -> No
 
 
 class BaselineErrors(ABC):
-    """The errors as linear functions of `n_sources` independent errors of variance 1."""
+    """The errors as linear functions of `n_sources` independent variables of variance 1.
+
+    Those variables are the "sources" of error. For a robust variance there is one for each cluster
+    or row, and what multiplies it is that unit's influence function.
+    """
 
     estimate: Baseline
     covariance: Floats
-    """(q, q): of the coefficients."""
+    """(q, q): the covariance of the coefficients."""
     lone_strata: Flags | None = None
     """The strata in which curves are refused, as all their rows belong to one unit."""
 
@@ -45,26 +49,27 @@ class BaselineErrors(ABC):
     @property
     @abstractmethod
     def variance(self) -> Floats:
-        """By step: of the cumulative hazard."""
+        """The variance of the baseline cumulative hazard during each step."""
 
     def weighted_variance(self, factors: Floats) -> Floats:
-        """By step: of the running sum of the jumps, each times its factor."""
+        """The variance, during each step, of the running sum of each jump times its factor."""
         raise NotImplementedError
 
     @property
     def cross_covariance(self) -> Floats | None:
-        """(K + 1, q): of the cumulative hazard with the coefficients; None for zero."""
+        """(K + 1, q): the cumulative hazard's covariance with the coefficients, or None for 0."""
         return None
 
     @abstractmethod
     def errors(self, normal: Floats) -> tuple[Floats, Floats]:
-        """From (n_sources, B) draws of the sources to the
-        errors of the jumps (K, B) and the coefficients (q, B).
-        """
+        """The errors of the jumps (K, B) and coefficients (q, B), from B draws of the sources."""
 
     @abstractmethod
     def of_sums(self, on_jumps: Floats, on_coef: Floats) -> Floats:
-        """Each source's influence on F sums, from their (K, F) and (q, F) derivatives."""
+        """(n_sources, F): each source's influence on F linear functions of the estimates.
+
+        `on_jumps` (K, F) and `on_coef` (q, F) are the functions' derivatives.
+        """
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -88,6 +93,7 @@ class ModelBasedErrors(BaselineErrors):
 
     @cached_property
     def _root(self) -> Floats:
+        """R, such that R·Rᵀ is the covariance. It is scaled first, so that units do not matter."""
         scale = np.sqrt(np.diag(self.covariance))
         scale[scale == 0] = 1
         values, vectors = np.linalg.eigh(self.covariance / np.outer(scale, scale))
@@ -115,7 +121,7 @@ class RobustErrors(BaselineErrors):
     exposure: Floats
     compensator: Floats
     influence: Floats
-    """(clusters or rows, q): on the coefficients."""
+    """(clusters or rows, q): each one's influence on the coefficients."""
     cluster: Codes | None = None
     lone_strata: Flags | None = None
 
@@ -164,10 +170,11 @@ def breslow_errors(
     uncertainty: Floats,
     robust: bool,
 ) -> BaselineErrors:
-    """Of the baseline that the partial `likelihood` gives, whose rows have the relative `risk`.
+    """The errors of the baseline that the partial `likelihood` gives, for rows of relative `risk`.
 
     `uncertainty` is each cluster's (or row's) influence on the coefficients if `robust`, and else
-    their covariance.
+    their covariance. A row with count w has the influence of w independent subjects together. That
+    is divided by √w, so that its square is w times one subject's.
     """
     variance = likelihood.hazard_variance()
     if not robust:

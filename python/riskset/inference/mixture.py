@@ -12,7 +12,10 @@ from riskset.support.arrays import Floats
 
 @dataclass(frozen=True, eq=False)
 class MixedCurves(Curves):
-    """Known while every part is. Extended, each part carries on by its own rule."""
+    """S(t) = Σ share·S_part(t), which is known up to the earliest of the parts' horizons.
+
+    When it is extended past that time, each part is extended by its own rule and then averaged.
+    """
 
     parts: Sequence[Curves]
     shares: Sequence[float]
@@ -38,13 +41,14 @@ class MixedCurves(Curves):
         return total
 
     def _mixed(self, cumhaz: Callable[[Curves], Floats]) -> Floats:
+        """−log of the mean survival. It goes through 1 − S, to keep small hazards accurate."""
         failure = self._mean(lambda part: -np.expm1(-cumhaz(part)))
         return -np.log1p(-np.minimum(failure, 1 - 2.0**-53))
 
     def jump_times(self) -> Floats:
-        knots = [part.jump_times() for part in self.parts]
-        rows = max(map(len, knots))
-        joined = np.hstack([np.broadcast_to(k, (rows, k.shape[1])) for k in knots])
+        jumps = [part.jump_times() for part in self.parts]
+        rows = max(map(len, jumps))
+        joined = np.hstack([np.broadcast_to(times, (rows, times.shape[1])) for times in jumps])
         return np.minimum(np.sort(joined, axis=1), self.horizon[:, None])
 
     def held_cumhaz(self, times: Floats) -> Floats:

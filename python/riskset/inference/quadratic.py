@@ -15,7 +15,7 @@ class ChiSquare(NamedTuple):
     chisq: float
     df: int
     corrected_p: float | None = None
-    """In place of the chi-square distribution's, where few events or units inform the test."""
+    """The p-value to use in place of the chi-square one, where events or units are few."""
 
     @property
     def p(self) -> float:
@@ -32,9 +32,11 @@ def chi_square_table(tests: Mapping[str, ChiSquare]) -> pd.DataFrame:
 
 
 def inverse_root(matrix: Floats) -> Floats:
-    """R, with a column for each dimension of a symmetric matrix, such that R·Rᵀ is its inverse.
+    """R, such that R·Rᵀ is the generalised inverse of a symmetric, positive semi-definite matrix.
 
-    The rank is judged after scaling, so that units do not matter.
+    R has as many columns as the matrix's rank. It comes from the Cholesky factor if the matrix is
+    far from singular, and else from the eigenvalues that are not negligible. Those are judged after
+    scaling the diagonal to 1, so that the covariates' units do not matter.
     """
     factor, failure = dpotrf(matrix)
     if len(matrix) and not failure and (factor.diagonal() ** 2 / matrix.diagonal()).min() > 1e-8:
@@ -52,4 +54,5 @@ def generalised_inverse(matrix: Floats) -> Floats:
 
 
 def quadratic_form(vector: Floats, covariance: Floats) -> float:
+    """vᵀ·V⁻¹·v: the Wald or score statistic of a vector v with the covariance V."""
     return float(vector @ generalised_inverse(covariance) @ vector)

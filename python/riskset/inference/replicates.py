@@ -15,8 +15,8 @@ from riskset.inference.resampling import Multipliers, Resampling
 from riskset.inference.variance import CurveVariance
 from riskset.support.arrays import Covariates, Flags, Floats, Sample, blocks
 
-_MOST_KEPT_CELLS = 1 << 19
-_MOST_FAILED = 0.05
+_MOST_KEPT_CELLS = 1 << 19  # moments for more subjects and times than this are not cached
+_MOST_FAILED = 0.05  # with more failures, the refits that remain are no fair sample
 _MOST_INFINITE = 0.025  # a 95% limit lies among the infinite replicates beyond this share
 
 Refit = Callable[[Floats], tuple[Floats, Statuses, Flags]]
@@ -42,6 +42,8 @@ def _refit_batch(
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Replicates:
+    """The q coefficients of B refits, each under its own draw of the `multipliers`."""
+
     multipliers: Multipliers
     coef: Floats
     """(B, q), finite where the refit succeeded."""
@@ -72,7 +74,11 @@ class Replicates:
     def variance(
         self, sample: Sample, cumhaz: ReplicateCumhaz, curves: Callable[[Covariates], Curves]
     ) -> "ResampledVariance":
-        """Each replicate's baseline is made again from its coefficients and weights, in batches."""
+        """The variance of subjects' curves among the refits.
+
+        The refits' baselines would be too large to keep, so `cumhaz` makes each one again from its
+        coefficients and weights, a batch at a time.
+        """
         lone, numbers = (
             lone_strata(sample.stratum_codes, self.multipliers.units),
             range(len(self.coef)),
@@ -89,7 +95,7 @@ class Replicates:
         return ResampledVariance(refitted, curves)
 
     def coefficients(self, coef: Floats, status: Statuses) -> Coefficients:
-        """The table for the estimate `coef`, whose own status is `status`."""
+        """The fit's own `coef` and `status`, with the refits' covariance as theirs."""
         status = status.copy()
         columns = np.flatnonzero(status == Status.ESTIMATED)
         infinite = self.status[np.ix_(self.succeeded, columns)] == Status.INFINITE
@@ -104,19 +110,21 @@ class Replicates:
         return Coefficients.of(coef, status, values.T @ values / (len(values) - 1))
 
 
-def _less(batch: Floats, centre: Floats) -> Floats:
-    """In place, and small enough to square."""
+def _deviations(batch: Floats, centre: Floats) -> Floats:
+    """`batch` − `centre`, in place. Huge values are capped, so that their squares are finite."""
     return np.subtract(np.minimum(batch, 1e100, out=batch), centre, out=batch)
 
 
 @dataclass(frozen=True, eq=False)
 class ResampledVariance(CurveVariance):
+    """The variance of cumulative hazards among refits. Each refit is one source of error."""
+
     refitted: Callable[[Covariates, Floats], Iterator[Floats]]
     """Rows and times to new (b, m, T) batches of the refits' cumulative hazards."""
     curves: Callable[[Covariates], Curves]
-    """The fit's own."""
+    """The curves of the original fit."""
     _latest: list[Any] = field(default_factory=lambda: [None] * 3, init=False)
-    """Rows, times and their moments: a band asks for the variance and then for the deviations."""
+    """The last rows and times with their moments, which a band needs for `at` and for `draws`."""
 
     is_resampled = True
 
@@ -130,8 +138,9 @@ class ResampledVariance(CurveVariance):
     def _moments(self, rows: Covariates, times: Floats) -> tuple[Floats, Floats, Floats]:
         """The refits' mean, the factor that takes it to the estimate, and their variance.
 
-        Refits overfit more than the fit does, which moves their level. What carries over to the
-        estimate is their spread relative to that level.
+        Refits overfit more than the fit does, so their mean is not the estimate. It is their
+        coefficient of variation that carries over: the estimate's standard error is their standard
+        deviation times estimate / mean.
         """
         asked_rows, asked_times, moments = tuple(self._latest)
         if asked_rows is rows and asked_times is times:
@@ -140,7 +149,7 @@ class ResampledVariance(CurveVariance):
         total, squares = np.zeros((2, *estimate.shape))
         for batch in self._batches(rows, times):
             count += len(batch)
-            batch = _less(batch, np.minimum(estimate, 1e100))
+            batch = _deviations(batch, np.minimum(estimate, 1e100))
             total += batch.sum(axis=0)
             squares += np.einsum("bit,bit->it", batch, batch)
         mean = estimate + total / count
@@ -156,7 +165,7 @@ class ResampledVariance(CurveVariance):
 
     def draws(self, rows: Covariates, times: Floats) -> Iterator[Floats]:
         mean, factor, _ = self._moments(rows, times)
-        return (_less(batch, mean) * factor for batch in self._batches(rows, times))
+        return (_deviations(batch, mean) * factor for batch in self._batches(rows, times))
 
     def influence(self, rows: Covariates, times: Floats, weights: Floats, pooled: bool) -> Floats:
         def combine(batch: Floats) -> Floats:

@@ -20,8 +20,8 @@ from riskset.support.threads import one_blas_thread
 
 SCHEMES = ("bootstrap", "perturbation")
 
-_LARGEST_MATCHED_SET = 10
-_QUANTILE_BITS = 12
+_LARGEST_MATCHED_SET = 10  # strata up to this size may be matched sets, which are resampled whole
+_QUANTILE_BITS = 12  # a perturbation weight is one of 2¹² equally likely quantiles
 _BATCH_SECONDS = 0.04  # long enough to hide the dispatch, short enough for Ctrl-C
 _POLLING_SECONDS = 0.01
 _STOPPING_SECONDS = 0.8
@@ -102,6 +102,7 @@ class Resampling:
 
 
 _jobs: ContextVar[tuple[int, ...]] = ContextVar("jobs", default=())
+"""The calls of `Resampling.map` that the current task lies within, the outermost first."""
 _cancelled: set[int] = set()
 _running: list[int] = []  # the job of each task that is under way in this process
 
@@ -202,7 +203,10 @@ def _unit_counts(sample: Outcomes, units: Codes | None) -> Floats | None:
 
 @cache
 def _perturbation_quantiles() -> Floats:
-    """Of 4·Beta(1/2, 3/2). Its mean, variance and skewness are 1, like a bootstrap count's."""
+    """Equally likely quantiles of the distribution of perturbation weights, 4·Beta(1/2, 3/2).
+
+    Its mean, variance and skewness are all 1, like those of a row's count in a bootstrap sample.
+    """
     from scipy.special import betaincinv
 
     count = 1 << _QUANTILE_BITS
@@ -231,7 +235,7 @@ class Multipliers:
         return cls(scheme=scheme, seed=seed, n_rows=len(sample), units=units, counts=counts)
 
     def draw(self, numbers: range) -> Floats:
-        """(len(numbers), n), for consecutive replicate numbers."""
+        """(len(numbers), n): the rows' weights in each of these consecutive replicates."""
         if self.counts is None:
             weights = self._draw_single(numbers)
         else:
@@ -239,6 +243,7 @@ class Multipliers:
         return weights if self.units is None else weights.take(self.units, axis=1)
 
     def _draw_single(self, numbers: range) -> Floats:
+        """Each unit's weight, where none has a count. In the bootstrap it is the times drawn."""
         n_units = self.n_rows if self.units is None else int(self.units.max()) + 1
         words = random_words(self.seed, numbers, n_units)
         if self.scheme == "perturbation":

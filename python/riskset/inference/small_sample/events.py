@@ -42,29 +42,33 @@ class EventCounts(NamedTuple):
 
     @classmethod
     def matching(cls, second: Floats, third: Floats, fourth: Floats) -> Self:
-        """From the sums over the events of a², a³ and a⁴."""
+        """The groups that match an estimate, given the sums of a², a³ and a⁴ over its events."""
         second = np.maximum(second, 1e-150)
         skewness, kurtosis = third / second**1.5, fourth / second**2
-        # For two groups, these are 1/d₁ + 1/d₂ and 1/d₁ − 1/d₂.
+        # For two groups, `total` and `difference` are 1/d₁ + 1/d₂ and 1/d₁ − 1/d₂.
         total = np.maximum(4 * kurtosis - 3 * skewness**2, 0)
         difference = skewness * np.sqrt(total)
         return cls(*(2 / np.maximum(total + s * difference, 2 / _COUNTLESS) for s in (1, -1)))
 
     def where(self, needed: Flags) -> "EventCounts":
-        """Elsewhere the counts are so large that the distribution is normal."""
+        """These counts where `needed`, and elsewhere ones so large that the error is normal."""
         return EventCounts(*(np.where(needed, counts, _COUNTLESS) for counts in self))
 
     @property
     def reversed(self) -> "EventCounts":
-        """Those of minus the estimate."""
+        """The counts of minus the estimate, for which the two groups change places."""
         return EventCounts(self.lowering, self.raising)
 
     @property
     def _se(self) -> Floats:
+        """The usual standard error of the two groups' log rate ratio."""
         return np.sqrt(1 / self.raising + 1 / self.lowering)
 
     def upper_tail(self, z: ArrayLike) -> Floats:
-        """The chance that the estimate lies more than z standard errors above the truth."""
+        """The chance that the estimate lies more than z standard errors above the truth.
+
+        It is the F distribution's tail, written as a beta one, but never less than the normal tail.
+        """
         share = expit(np.log(self.raising / self.lowering) - np.multiply(z, self._se))
         return np.maximum(betainc(self.raising, self.lowering, share), ndtr(np.negative(z)))
 
@@ -75,7 +79,11 @@ class EventCounts(NamedTuple):
         return np.asarray(np.maximum(exact, -ndtri(tail)))
 
     def size(self, df: int, overfitting: float) -> Floats:
-        """How often the usual 5% chi-square test would reject, in the direction of the estimate."""
+        """How often the usual 5% chi-square test would reject a true null hypothesis.
+
+        The test has `df` degrees of freedom, and its strongest contrast has these counts. The true
+        variance is `overfitting` times the one that the test uses.
+        """
         z = np.sqrt(chdtri(df, 0.05) / overfitting)
         sides = []
         for counts in (self, self.reversed):
@@ -103,6 +111,7 @@ def poisson_tail(z: float, jump: float, mid_p: bool = False) -> float:
     """The chance that a score passes z standard deviations, if an event adds `jump` of them.
 
     Such a score is a Poisson count with mean 1/jump², or minus that count if `jump` is negative.
+    With `mid_p`, the observed count itself adds only about half of its probability to the tail.
     """
     if jump**2 * _COUNTLESS < 1:
         return float(ndtr(-z))

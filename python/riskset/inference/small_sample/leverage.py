@@ -16,18 +16,23 @@ from scipy.special import ndtri, stdtr
 from riskset.inference.quadratic import inverse_root
 from riskset.support.arrays import Codes, Floats, Indices, Outcomes, blocks, sum_by
 
-# A unit with less leverage than this holds under 1/500 of any variance, and needs no correction.
 _NEGLIGIBLE = 0.002
-# With this many units' worth of variance, and no more shortfall than its inverse, all is ample.
+"""A unit with less leverage holds under 1/500 of any variance, and needs no correction."""
 _AMPLE = 150
+"""A variance needs no correction with this many degrees of freedom and a shortfall of 1/150."""
 _MOST_PAIRED = 200
-# A curve's usual 95% limits stand if they would miss no more often than this.
+"""Correlations of residuals are counted among this many units: those with the most variance."""
 _LARGEST_MISS = 0.065
+"""A curve's usual 95% limits stand if they would miss no more often than this."""
 _ABSORBED = 1 - 1e-8
+"""At a leverage this near 1, the fit reproduces the unit exactly and leaves no residual."""
 
 
 class Shortfall(NamedTuple):
-    """For each contrast. A variance that cannot be estimated at all has 0 degrees of freedom."""
+    """The factor by which to multiply each contrast's variance, and its degrees of freedom.
+
+    A variance that cannot be estimated at all has 0 degrees of freedom.
+    """
 
     inflation: Floats
     df: Floats
@@ -42,37 +47,44 @@ class Shortfall(NamedTuple):
         return np.asarray(2 * stdtr(np.maximum(self.df, 0.01), ndtri(0.025) / self.inflation**0.5))
 
     def where_needed(self) -> "Shortfall":
-        """With none where usual limits would miss seldom enough."""
+        """The same, but with no correction where the usual limits would miss seldom enough."""
         needed = self.size > _LARGEST_MISS
         return Shortfall(np.where(needed, self.inflation, 1), np.where(needed, self.df, np.inf))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class UnitLeverage:
-    """The units whose leverage is not negligible. A contrast is a vector a and stratum levels b.
+    """The Poisson model's design matrix, for the units whose leverage is not negligible.
 
-    Each of `rows` holds √W·(whitened covariates), and last √(W / its stratum's total W). Its
-    loading on the contrast is the product of that row with (a, b of its stratum).
+    The covariates are centred within strata, and transformed so that their information is the
+    identity matrix. Each of `rows` holds those covariates times √W, and last √(W / its stratum's
+    total W) for the stratum's intercept. On this scale a contrast has multipliers a for the
+    covariates and b for the intercepts. The product of a row with (a, b of its stratum) is the
+    influence of that row's standardised residual on the contrast.
     """
 
     rows: Floats
     row_cells: Codes
-    """A cell is the part of one unit within one stratum. They are sorted by stratum."""
+    """Each row's cell, which is the part of one unit within one stratum. Cells come by stratum."""
     cell_strata: Codes
     cell_units: Codes
     copies: Floats
-    """By unit: the number of identical subjects that it stands for."""
+    """The number of identical subjects that each unit stands for."""
     dispersion: Floats
-    """By unit: its mean sampling weight, by which its variance exceeds its information."""
+    """Each unit's mean sampling weight, by which factor its variance exceeds its information."""
     other_dispersion: float
+    """The same for the units of negligible leverage, taken together."""
     leverage: Floats
-    """By unit: summed over all contrasts."""
+    """The sum of each unit's rows' leverages, which bounds its leverage on any one contrast."""
     is_fixed: Floats
-    """By unit: whether the model holds an effect of that very unit."""
+    """Whether the model has a fixed effect of each unit, which makes its total residual 0."""
     frailty: float
+    """The moment estimate of the variance of a frailty that a cluster's rows share."""
     root: Floats
+    """The matrix that transforms the centred covariates."""
     stratum_means: Floats
     stratum_events: Floats
+    """Each stratum's total W."""
 
     @classmethod
     def of(cls, sample: Outcomes, x: Floats, expected: Floats, residuals: Floats) -> Self:
@@ -125,7 +137,11 @@ class UnitLeverage:
         )
 
     def shortfall(self, contrasts: Floats, on_strata: Any = None) -> Shortfall:
-        """Of each contrast·β, plus the strata's log baselines times a row of sparse `on_strata`."""
+        """The shortfall of the variance of each row of `contrasts` times the coefficients β.
+
+        For a curve, the same row of the sparse matrix `on_strata` adds multiples of the strata's
+        log baseline hazards.
+        """
         result = Shortfall.none(len(contrasts))
         if not len(self.rows):
             return result
@@ -155,13 +171,17 @@ class UnitLeverage:
         )
 
     def _shortfalls(self, slopes: Floats, levels: Floats) -> Shortfall:
+        """For contrasts with the multipliers a in `slopes` and b in `levels`.
+
+        A quick bound picks out those that may need a correction, and only they are worked out.
+        """
         result, intercepts = Shortfall.none(len(slopes)), self.rows[:, -1:]
         if not len(self.rows):
             return result
-        loadings = self.rows[:, :-1] @ slopes.T
-        loadings += intercepts * levels.T[self.cell_strata[self.row_cells]]
-        variances = sum_by(self.cell_units[self.row_cells], loadings**2)
-        on_cells = sum_by(self.row_cells, loadings * intercepts)
+        influence = self.rows[:, :-1] @ slopes.T
+        influence += intercepts * levels.T[self.cell_strata[self.row_cells]]
+        variances = sum_by(self.cell_units[self.row_cells], influence**2)
+        on_cells = sum_by(self.row_cells, influence * intercepts)
         on_frailty = sum_by(
             self.cell_units, on_cells * np.sqrt(self.stratum_events[self.cell_strata, None])
         )
@@ -173,24 +193,30 @@ class UnitLeverage:
         shares /= total
         bound = self.copies @ (shares * np.maximum(shares, self.leverage[:, None] / 2))
         for j in np.flatnonzero(bound * _AMPLE > 1).tolist():
-            is_hidden = self.is_fixed & (on_frailty[:, j] ** 2 > 1e-6 * variances[:, j].sum())
+            hidden = self.is_fixed & (on_frailty[:, j] ** 2 > 1e-6 * variances[:, j].sum())
             dispersion = shares[:, j] * total[j] / (variances[:, j] + 1e-300)
             result.inflation[j], result.df[j] = self._shortfall(
-                loadings[:, j], on_cells[:, j], variances[:, j], shares[:, j], dispersion, is_hidden
+                influence[:, j], on_cells[:, j], variances[:, j], shares[:, j], dispersion, hidden
             )
         return result
 
     def _shortfall(
         self,
-        loadings: Floats,
+        influence: Floats,
         on_cells: Floats,
         variances: Floats,
         shares: Floats,
         dispersion: Floats,
         is_hidden: Floats,
     ) -> tuple[float, float]:
+        """One contrast's inflation and degrees of freedom, from each row's `influence` on it.
+
+        By unit, `variances` is its part in the model-based variance, `shares` its share of the
+        working one, and `dispersion` the ratio of its working variance to its model-based one.
+        `is_hidden` marks the units whose own fixed effect hides their error from the residuals.
+        """
         copies, variances = self.copies, variances + 1e-300
-        on_slopes = sum_by(self.cell_units[self.row_cells], self.rows[:, :-1] * loadings[:, None])
+        on_slopes = sum_by(self.cell_units[self.row_cells], self.rows[:, :-1] * influence[:, None])
         leverage = np.square(on_slopes).sum(axis=1) + np.bincount(self.cell_units, on_cells**2)
         leverage = np.minimum(leverage / variances, _ABSORBED)
         if shares @ (is_hidden | (leverage > 0.999)) > 0.01:
@@ -203,9 +229,9 @@ class UnitLeverage:
 
         # Residuals are correlated through the coefficients and the strata's intercepts. The
         # intercepts are taken in one combination, which is exact if the contrast has one stratum.
-        pattern = np.sqrt(np.bincount(self.cell_strata, on_cells**2))
-        pattern /= np.linalg.norm(pattern) + 1e-300
-        on_levels = np.bincount(self.cell_units, on_cells * pattern[self.cell_strata])
+        combination = np.sqrt(np.bincount(self.cell_strata, on_cells**2))
+        combination /= np.linalg.norm(combination) + 1e-300
+        on_levels = np.bincount(self.cell_units, on_cells * combination[self.cell_strata])
         top = np.argsort(-shares)[:_MOST_PAIRED]
         vectors = np.column_stack([on_slopes[top], on_levels[top]])
         vectors *= np.sqrt(shares / (variances * (1 - leverage)))[top, None]

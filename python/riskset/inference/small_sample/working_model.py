@@ -29,20 +29,22 @@ _AMPLE_SHARE = 1 / 12
 class WorkingModel:
     """A Cox fit's own model; for any other fit, the nearest Cox model.
 
-    Contrasts are (F, k) matrices of multipliers for the coefficients of `columns`.
+    It supplies no estimate that users see. It says only how much each event and each unit would
+    influence a contrast, which is a linear combination of the k coefficients of `columns`. F
+    contrasts are given as an (F, k) matrix of multipliers.
     """
 
     sample: Outcomes
     covariates: Covariates
     columns: Indices
-    """Those of the design that have a finite coefficient."""
+    """The columns of the design that have a finite coefficient."""
     coef: Floats
-    """Of all the design's columns."""
+    """The coefficients of all the design's columns, and not only of `columns`."""
     ties: cox.Ties = cox.Ties.efron
     known_covariance: Floats | None = None
     """The inverse information, where the fit has it already."""
     largest_x: Floats | None = None
-    """Of each column's absolute values, where the fit has them already."""
+    """The largest absolute value in each column, where the fit has it already."""
     counts_overfitting: bool = True
     """False for a model whose own variance allows for the number of its coefficients."""
 
@@ -82,32 +84,32 @@ class WorkingModel:
 
     @cached_property
     def event_copies(self) -> Floats:
-        """By event: how many identical events it stands for."""
+        """For each row that ends in an event, how many identical events it stands for."""
         sample = self.sample
         events = np.count_nonzero(sample.event)
         return np.ones(events) if sample.counts is None else sample.counts[sample.event]
 
     @cached_property
     def event_weights(self) -> Floats:
-        """By event: its sampling weight."""
+        """The sampling weight of each event, which is 1 if the weights are counts."""
         return self.sample.case_weights[self.sample.event] / self.event_copies
 
     @cached_property
     def typical_weight(self) -> float:
-        """The sampling weight of a typical event."""
+        """The sampling weight of a typical event: Σw² / Σw over the events."""
         if self.sample.weight_type == "counts" or not len(weights := self.event_weights):
             return 1.0
         return float(weights @ weights / weights.sum())
 
     def event_scores(self, z: Floats) -> Floats:
-        """By event: its part in the score of each column of z, a weighted Schoenfeld residual."""
-        knots = risk_sets(self.sample).last[self.sample.event] - 1
-        means = self.likelihood.event_means(np.ascontiguousarray(z))[knots]
+        """Each event's part in the score of each column of z: its weighted Schoenfeld residual."""
+        time_numbers = risk_sets(self.sample).last[self.sample.event] - 1
+        means = self.likelihood.event_means(np.ascontiguousarray(z))[time_numbers]
         return np.asarray((z[self.sample.event] - means) * self.event_weights[:, None])
 
     @cached_property
     def expected(self) -> Floats:
-        """By row: its weighted expected number of events."""
+        """Each row's weighted expected events, which are those observed less its residual."""
         observed = self.sample.case_weights * self.sample.event
         return np.maximum(observed - self.likelihood.gradient(), 0)
 
@@ -117,17 +119,22 @@ class WorkingModel:
         return len(self.sample) if units is None else int(units.max()) + 1
 
     def fitted_scores(self, z: Floats, score: Floats) -> Floats:
-        """Each unit's expected part in the `score` of z's columns, if that shows a real effect."""
+        """Each unit's expected part in the `score` of z's columns, if that shows a real effect.
+
+        The effect is taken to be one Newton step from 0. Taking these parts from the units' own
+        keeps a real effect from inflating the score test's robust variance.
+        """
         strata, expected = self.sample.stratum_codes, self.expected[:, None]
         centred = z - (sum_by(strata, z * expected) / (sum_by(strata, expected) + 1e-300))[strata]
         step = generalised_inverse(centred.T @ (centred * expected)) @ score
         return self.sample.by_unit(centred * expected * (centred @ step)[:, None])
 
     def least_dispersion(self, z: Floats) -> Floats:
-        """For each column of z, a factor from its score's information to at most its variance.
+        """For each column of z, a low estimate of its score's variance over its information.
 
-        That is the rows' mean sampling weight. None counts for more than a typical event's, as a
-        censored row's weight may be large just because it was censored (a case-cohort study).
+        With sampling weights that ratio is the rows' mean weight, each row counting by its part in
+        the information. Weights are capped here at a typical event's, as a censored row's weight
+        may be large just because it was censored (a case-cohort study).
         """
         if self.sample.weights is None or self.sample.counts is not None:
             return np.ones(z.shape[1])
@@ -178,10 +185,10 @@ class WorkingModel:
         # With many columns the Cauchy-Schwarz bound is tighter, for all parts but the largest.
         parts = np.sort(np.abs(directions[found]) * self._largest_x, axis=1)
         bound = 2 * (parts[:, -1] + np.linalg.norm(parts[:, :-1], axis=1) * self._longest_row)
-        return found[bound**2 > _AMPLE_SHARE * variance[found]]
+        return np.extract(bound**2 > _AMPLE_SHARE * variance[found], found)
 
     def events_behind(self, contrasts: Floats, is_sandwich: bool) -> tuple[EventCounts, Floats]:
-        """Each contrast's equivalent counts, and the variance to be expected of independent rows.
+        """Each contrast's `EventCounts`, and the variance that independent rows would give it.
 
         A sandwich can fall far below that variance by chance, as when a few carriers' residuals
         all happen to be small.
@@ -211,7 +218,10 @@ class WorkingModel:
         return UnitLeverage.of(self.sample, self.x, self.expected + residuals / 2, residuals)
 
     def shortfall(self, contrasts: Floats, is_sandwich: bool, levels: Any = None) -> Shortfall:
-        """`UnitLeverage.shortfall`, for a variance that is a sandwich or comes from resampling."""
+        """How far each contrast's variance falls short, as `UnitLeverage.shortfall` says.
+
+        Only a sandwich or a resampled variance does, so a model-based one gets no correction.
+        """
         if not is_sandwich:
             return Shortfall.none(len(contrasts))
         return self._leverage.shortfall(contrasts, levels)

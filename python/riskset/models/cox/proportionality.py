@@ -114,7 +114,7 @@ class ProportionalityTest(Page):
     _sample: Sample
     _estimate: CoxEstimate
     _scale: Floats
-    """The transformed time of each knot."""
+    """Each distinct event time, on the transformed scale."""
 
     @classmethod
     def of(
