@@ -159,6 +159,19 @@ def test_limits_given_survival_do_not_depend_on_the_origin_of_time():
             np.testing.assert_allclose(found, fresh(what, **second)[columns], atol=1e-3)
 
 
+def test_a_band_given_survival_counts_the_later_events_alone():
+    data, grid = patients(600), np.linspace(0.52, 1, 20)
+    fits = [
+        rs.coxph("Surv(time, status) ~ 1", rows, small_sample=False, n_resamples=20_000)
+        for rows in (data, data[data["time"] > 0.5])
+    ]
+    given, fresh = (
+        fit.confint("survival", newdata=NEW[:1], times=grid, start=start, band=True)
+        for fit, start in zip(fits, (0.5, None), strict=True)
+    )
+    np.testing.assert_allclose(1 - given["upper"], 1 - fresh["upper"], rtol=0.05)
+
+
 def test_a_band_is_one_until_its_start():
     for confint in _both(patients()):
         band = confint("survival", times=[0.1, 0.3, 0.6], start=0.3, band=True)

@@ -56,8 +56,11 @@ def _skewed(curves: Curves, times: Floats, relative_se: Floats, z: Floats | floa
     """
     events = np.empty_like(relative_se)
     for block in blocks(len(curves), curves.most_jumps + 1):
-        at = np.broadcast_to(times, events[block].shape)
-        events[block] = jumps_until(curves.take(block).jump_times(), at)
+        part, at = curves.take(block), np.broadcast_to(times, events[block].shape)
+        # A curve given survival to some time rests on the later events alone.
+        start = np.where(part.origin > 0, part.origin, -np.inf)[:, None]
+        counts = jumps_until(part.jump_times(), np.hstack([start, at]))
+        events[block] = counts[:, 1:] - counts[:, :1]
     variance = np.clip(relative_se**2, 1 / _COUNTLESS, _COUNTLESS)
     # Tied events make one jump, and a smooth curve has none, but there are always at least 1 / σ².
     events *= not curves.is_smooth

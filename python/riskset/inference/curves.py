@@ -172,11 +172,11 @@ class Curves(ABC):
     def quantile(self, probability: float, extend: bool = False) -> Floats:
         """(m,): the time by which that share has had the event; NaN if it is not reached."""
         cumhaz = -np.log1p(-probability)
-        knots = self.passing_times(
+        jumps = self.passing_times(
             -np.log(np.maximum(1 - probability + np.array([[_FLAT, -_FLAT]]), 1e-300))
         )
-        survival = np.exp(-self.held_cumhaz(knots))
-        result = first_crossing(knots, survival, 1 - probability, self.horizon)
+        survival = np.exp(-self.held_cumhaz(jumps))
+        result = first_crossing(jumps, survival, 1 - probability, self.horizon)
         if extend:
             left = cumhaz - self.held_cumhaz(self.horizon[:, None])
             with np.errstate(divide="ignore", invalid="ignore"):
