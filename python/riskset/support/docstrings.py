@@ -31,6 +31,14 @@ small_sample : bool, default True
 ties : {"efron", "breslow"}, default "efron"
     The approximation to the partial likelihood at tied event times.
 """,
+    "unpenalized": """
+unpenalized : str or list of str, optional
+    The terms or coefficients that are never shrunk or dropped. By default all are penalized.
+""",
+    "cumulative": """
+cumulative : bool, default False
+    Whether to draw the cumulative hazard, in place of the smoothed hazard.
+""",
     "n_resamples": """
 n_resamples : int, default 2000
     The number of resamples, and of the draws behind a band.

@@ -19,9 +19,10 @@ from riskset.metrics.concordance import Concordance, concordance
 from riskset.models.capabilities import WithCovariance
 from riskset.models.cox import methods, nested, residuals
 from riskset.models.cox.estimate import CoxEstimate
-from riskset.models.cox.hazards import TIES, offset_center
+from riskset.models.cox.hazards import Ties, offset_center
 from riskset.models.cox.overall import ROBUST, WALD, overall_tests
-from riskset.models.cox.proportionality import ProportionalityTest
+from riskset.models.cox.proportionality import ProportionalityTest, TimeScale
+from riskset.models.cox.residuals import ResidualType
 from riskset.report.chi_square import chi_square_cells, chi_square_notes
 from riskset.report.plots import curves as curve_plots
 from riskset.report.summary import Commentary
@@ -43,7 +44,13 @@ _TAKES = Takes(
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class CoxFit(WithCovariance):
-    """The result of `coxph`."""
+    """The result of `coxph`.
+
+    Attributes
+    ----------
+    robust : bool
+        Whether the asymptotic variance is the sandwich, in place of the inverse information.
+    """
 
     estimate: CoxEstimate
     robust: bool
@@ -78,12 +85,34 @@ class CoxFit(WithCovariance):
         return concordance(sample, self._linear_predictor(sample))
 
     @public
-    def residuals(self, type: str = "martingale", weighted: bool | None = None) -> Any:
-        """R's residuals: a Series for "martingale" and "deviance", else a column a coefficient.
+    def residuals(self, type: ResidualType = "martingale", weighted: bool | None = None) -> Any:
+        """Residuals, as R's `residuals.coxph` defines them.
 
-        "score", "dfbeta", "dfbetas" and "partial" (by term) have the kept rows; "schoenfeld" and
-        "scaledsch" have the events, by time. As in R, only the dfbetas are weighted by default.
+        Parameters
+        ----------
+        type : str, default "martingale"
+            "martingale" is observed less expected events, and "deviance" a more symmetric form of
+            it. "score" is each row's contribution to the score. "dfbeta" is the row's approximate
+            effect on each coefficient, and "dfbetas" that in standard errors. "schoenfeld" is an
+            event's covariates less their mean in its risk set, and "scaledsch" scales those to
+            estimate the coefficients at that time. "partial" is each term's part of the linear
+            predictor plus the martingale residual.
+        weighted : bool, optional
+            Whether to multiply by the case weights. By default only "dfbeta" and "dfbetas" are.
 
+        Returns
+        -------
+        Series or DataFrame
+            A Series for "martingale" and "deviance", and otherwise a column for each coefficient
+            (for "partial", each term). The rows are those that the fit kept, or for "schoenfeld"
+            and "scaledsch" the events by time.
+
+        References
+        ----------
+        Therneau and Grambsch (2000). Modeling Survival Data: Extending the Cox Model. Springer.
+
+        Examples
+        --------
         >>> import riskset as rs
         >>> fit = rs.coxph("Surv(time, status) ~ age + sex", rs.datasets.load("lung"))
         >>> fit.residuals("schoenfeld").shape
@@ -91,8 +120,21 @@ class CoxFit(WithCovariance):
         """
         return residuals.table(self._rows("residuals"), self.estimate, type, weighted)
 
+    @public
     def basehaz(self, centered: bool = True) -> pd.DataFrame:
-        """The cumulative `hazard` at every observed `time`, at the design's centre or else at 0."""
+        """The cumulative baseline hazard at every observed time.
+
+        Parameters
+        ----------
+        centered : bool, default True
+            Whether it is for a subject with mean covariates and reference levels, or for one whose
+            covariates are all 0.
+
+        Returns
+        -------
+        DataFrame
+            `hazard` and `time`, and `strata` if the fit has any.
+        """
         sample, hazards = self._rows("basehaz").sample, self.estimate.hazards
         strata, labels = sample.stratum_codes, self.design.strata_labels
         distinct = (np.diff(sample.time, prepend=np.nan) != 0) | (np.diff(strata, prepend=-1) != 0)
@@ -107,30 +149,64 @@ class CoxFit(WithCovariance):
         )
         return pd.DataFrame({"hazard": hazard, "time": time} | by_stratum)
 
+    @public
     def plot_baseline(self, ax: Axes | None = None, *, cumulative: bool = False) -> Axes:
-        """The smoothed or the cumulative baseline hazard, at the design's centre."""
+        """Plot the baseline hazard of a subject with mean covariates and reference levels.
+
+        Parameters
+        ----------
+        {ax}
+        {cumulative}
+
+        {axes}
+        """
         table = baseline_table(self.estimate.hazards.baseline, self.design.strata_labels)
         return curve_plots.baseline(table, cumulative, ax)
 
     @public
-    def zph(self, transform: str = "km", terms: bool = True) -> ProportionalityTest:
-        """Score tests of proportional hazards, by term (or coefficient) and overall, as in R.
+    def zph(self, transform: TimeScale = "km", terms: bool = True) -> ProportionalityTest:
+        """Score tests of proportional hazards, for each term and overall, as R's `cox.zph`.
 
-        `transform` is the scale on which an effect may drift: "km", "rank", "identity" or "log".
+        Parameters
+        ----------
+        transform : {"km", "rank", "identity", "log"}, default "km"
+            The scale of time along which an effect may change: one minus the Kaplan-Meier curve,
+            the ranks of the times, the times, or their logarithms.
+        terms : bool, default True
+            Whether to test each term as a whole, or each coefficient.
 
+        Returns
+        -------
+        ProportionalityTest
+            It prints, holds the tests in `table`, and draws the residuals with `plot()`.
+
+        References
+        ----------
+        Grambsch and Therneau (1994). Proportional hazards tests and diagnostics based on weighted
+        residuals. Biometrika 81, 515-526.
+
+        Examples
+        --------
         >>> import riskset as rs
         >>> fit = rs.coxph("Surv(time, status) ~ age + sex", rs.datasets.load("lung"))
         >>> fit.zph().table["p"].round(2).to_dict()
         {'age': 0.65, 'sex': 0.11, 'GLOBAL': 0.25}
         """
-        return ProportionalityTest.of(
+        return ProportionalityTest._of(
             self._rows("zph"), self.estimate, transform, terms, self.robust, self.small_sample
         )
 
     @public
     def anova(self) -> pd.DataFrame:
-        """Each term tested as it joins those before it: by likelihood ratio, or if robust by Wald.
+        """Test each term as it joins those before it: by likelihood ratio, or if robust by Wald.
 
+        Returns
+        -------
+        DataFrame
+            `loglik`, `chisq`, `df` and `p`, for the `NULL` model and then for each term.
+
+        Examples
+        --------
         >>> import riskset as rs
         >>> fit = rs.coxph("Surv(time, status) ~ age + sex", rs.datasets.load("lung"))
         >>> fit.anova()["chisq"].round(2).to_dict()
@@ -206,7 +282,7 @@ def coxph(
     id: Any = None,
     na_action: NaAction = "omit",
     small_sample: bool = True,
-    ties: str = "efron",
+    ties: Ties = "efron",
     robust: bool | None = None,
     n_resamples: int = 2000,
     seed: int = 0,
@@ -215,16 +291,41 @@ def coxph(
 ) -> CoxFit:
     """Fit a Cox proportional hazards model.
 
-    `weights` is a column name or an array. `ties` is "efron" or "breslow". As in R, the variance is
-    robust by default with `cluster()` or with weights that are not whole numbers. The last four
-    arguments apply to bootstrap and perturbation intervals and to bands.
+    The formula may have start-stop times, ``strata()``, ``cluster()`` and ``offset()``.
 
+    Parameters
+    ----------
+    {formula}
+    {rows}
+    {ties}
+    robust : bool, optional
+        Whether the variance is the sandwich, in place of the inverse information. By default it is
+        with clusters or sampling weights. True takes weights for sampling weights, and `id` for
+        clusters, unless told otherwise.
+    {n_resamples}
+    {running}
+
+    Returns
+    -------
+    CoxFit
+        With `summary()`, `confint()`, `predict()`, `contrast()`, `zph()` and `residuals()`.
+
+    References
+    ----------
+    Cox (1972). Regression models and life-tables. Journal of the Royal Statistical Society B 34,
+    187-220.
+
+    Lin and Wei (1989). The robust inference for the Cox proportional hazards model. Journal of the
+    American Statistical Association 84, 1074-1078.
+
+    Examples
+    --------
     >>> import riskset as rs
     >>> fit = rs.coxph("Surv(time, status) ~ age + sex + ph.ecog", rs.datasets.load("lung"))
     >>> fit.coef.round(4).to_dict()
     {'age': 0.0111, 'sex': -0.5526, 'ph.ecog': 0.4637}
     """
-    check_choice("ties", ties, TIES)
+    check_choice("ties", ties, Ties)
     check_choice("robust", robust, (None, True, False))
     resampling = Resampling(n_resamples, seed, n_jobs, progress)
     if weight_type is None and robust:
@@ -248,11 +349,22 @@ def coxph(
 
 @public
 def anova(*fits: CoxFit) -> pd.DataFrame:
-    """Each Cox fit tested against the one before it, which must be nested and on the same rows.
+    """Test each Cox fit against the one before it.
 
-    The test is by likelihood ratio, or by Wald if the larger fit is robust. One fit alone is
-    tested term by term.
+    The test is by likelihood ratio, or by Wald if the larger fit is robust.
 
+    Parameters
+    ----------
+    *fits : CoxFit
+        Nested fits on the same rows. One fit alone is tested term by term.
+
+    Returns
+    -------
+    DataFrame
+        `loglik`, `chisq`, `df` and `p`, with a row for each fit.
+
+    Examples
+    --------
     >>> import riskset as rs
     >>> lung = rs.datasets.load("lung")
     >>> small, large = (rs.coxph(f"Surv(time, status) ~ {x}", lung) for x in ("age", "age + sex"))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from riskset.inference.small_sample.working_model import WorkingModel
 from riskset.inference.variance import CurveVariance, SumOfVariances, UnboundedVariance
 from riskset.support.arrays import Covariates, Flags, Floats, Indices, Sample
 
+Ties = Literal["efron", "breslow"]
 TIES = cox.Ties.__members__
 
 

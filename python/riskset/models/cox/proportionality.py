@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -29,9 +29,12 @@ from riskset.report.page import Block, Page
 from riskset.report.plots import coefficients as plots
 from riskset.support.arguments import check_choice
 from riskset.support.arrays import Floats, Outcomes, Sample
+from riskset.support.public import public
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+TimeScale = Literal["km", "rank", "identity", "log"]
 
 
 def _transformed(sample: Sample, transform: str, times: Floats) -> Floats:
@@ -106,7 +109,13 @@ class _DriftScores:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ProportionalityTest(Page):
-    """The result of `zph`."""
+    """The result of `zph`, which prints and exports.
+
+    Attributes
+    ----------
+    transform : str
+        The scale of time along which a change in the effects was looked for.
+    """
 
     transform: str
     _tests: dict[str, ChiSquare]
@@ -117,7 +126,7 @@ class ProportionalityTest(Page):
     """Each distinct event time, on the transformed scale."""
 
     @classmethod
-    def of(
+    def _of(
         cls,
         frame: ModelFrame,
         estimate: CoxEstimate,
@@ -126,7 +135,7 @@ class ProportionalityTest(Page):
         robust: bool,
         small_sample: bool,
     ) -> Self:
-        check_choice("transform", transform, ("km", "rank", "identity", "log"))
+        check_choice("transform", transform, TimeScale)
         sample, hazards = frame.sample, estimate.hazards
         columns = np.flatnonzero(estimate.status == Status.ESTIMATED)
         if not len(columns):
@@ -151,14 +160,24 @@ class ProportionalityTest(Page):
 
     @property
     def table(self) -> pd.DataFrame:
-        """`chisq`, `df` and `p` by term, and `GLOBAL`."""
+        """A DataFrame of `chisq`, `df` and `p`, with a row for each term and one for `GLOBAL`."""
         return chi_square_table(self._tests)
 
+    @public
     def plot(self, name: str | None = None, ax: Axes | None = None) -> Any:
-        """Scaled Schoenfeld residuals, whose smooth estimates a coefficient over time.
+        """Plot the scaled Schoenfeld residuals, whose smooth estimates a coefficient over time.
 
-        `name` is a coefficient or a term. The result is one Axes, or an array of them for several.
-        With `ax` and no name, it draws the first coefficient.
+        Parameters
+        ----------
+        name : str, optional
+            A coefficient or a term. By default every coefficient is drawn, up to 24.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw the first of those coefficients. By default a new figure holds them all.
+
+        Returns
+        -------
+        matplotlib.axes.Axes or ndarray
+            One Axes, or an array of them for several coefficients.
         """
         sample, estimate = self._sample, self._estimate
         columns = range(len(estimate.status)) if name is None else self._design.columns_of(name)

@@ -1,6 +1,6 @@
 """The residuals of a Cox fit, as R defines them."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,16 +12,9 @@ from riskset.models.cox.estimate import CoxEstimate
 from riskset.support.arguments import check_choice
 from riskset.support.arrays import Flags, Floats, Sample
 
-_TYPES = (
-    "martingale",
-    "deviance",
-    "score",
-    "schoenfeld",
-    "scaledsch",
-    "dfbeta",
-    "dfbetas",
-    "partial",
-)
+ResidualType = Literal[
+    "martingale", "deviance", "score", "schoenfeld", "scaledsch", "dfbeta", "dfbetas", "partial"
+]
 
 
 def deviance_residuals(event: Flags, martingale: Floats) -> Floats:
@@ -48,7 +41,8 @@ def model_covariance(estimate: CoxEstimate) -> Floats:
 
 
 def table(frame: ModelFrame, estimate: CoxEstimate, kind: str, weighted: bool | None) -> Any:
-    kind = check_choice("type", {"scaled_schoenfeld": "scaledsch"}.get(str(kind), kind), _TYPES)
+    kind = "scaledsch" if str(kind) == "scaled_schoenfeld" else kind
+    check_choice("type", kind, ResidualType)
     sample, names, coef = frame.sample, frame.design.names, estimate.hazards.coef
     likelihood, weights = estimate.hazards.likelihood(sample), sample.case_weights
     weighted = kind.startswith("dfbeta") if weighted is None else weighted

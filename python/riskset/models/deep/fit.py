@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,6 @@ from riskset.support.arguments import check_choice, check_times
 from riskset.support.arrays import Covariates, Floats, Sample, WeightType
 from riskset.support.phrases import counted
 from riskset.support.public import lazy, public
-from riskset.support.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -107,31 +106,48 @@ class NetworkFit(WithIntervals):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """Those that were trained with, after any search."""
+        """A dict of the settings that the networks were trained with, after any search."""
         return {"model": self.recipe.model, **asdict(self.chosen)}
 
     @property
     def search(self) -> pd.DataFrame:
-        """Each candidate's settings and its out-of-fold integrated Brier score."""
+        """A DataFrame of each candidate's settings and its out-of-fold `integrated_brier` score."""
         table = pd.DataFrame([asdict(settings) for settings in self.recipe.candidates])
         return table.assign(integrated_brier=self.trial_scores)
 
     @property
     def history(self) -> pd.DataFrame:
-        """Each `network`'s `training` and `validation` loss per row, by `epoch`."""
+        """A DataFrame of each `network`'s `training` and `validation` loss per row, by `epoch`."""
         table = pd.DataFrame(self.checks, columns=["network", "epoch", "training", "validation"])
         return table.astype({"network": int})
 
+    @public
     def importance(self) -> pd.Series[float]:
-        """How much the out-of-fold integrated Brier score rises when each variable is shuffled."""
-        frame = self._rows("importance")
-        with one_blas_thread():
-            return explain.importance(self.ensemble, frame, self.resampling.seed)
+        """Permutation importance: how much worse the predictions get when a variable is shuffled.
 
+        Returns
+        -------
+        Series
+            The rise in the out-of-fold integrated Brier score by variable, largest first.
+        """
+        return explain.importance(self.ensemble, self._rows("importance"), self.resampling.seed)
+
+    @public
     def plot_effect(
         self, variable: str, times: ArrayLike | None = None, ax: Axes | None = None
     ) -> Axes:
-        """Survival averaged over the cohort, as `variable` is set to each value in its range."""
+        """Plot the cohort's mean survival as one variable is set to each value in its range.
+
+        Parameters
+        ----------
+        variable : str
+            The column to set, in every subject.
+        times : float or array-like, optional
+            When to read the curves. By default they are read at the quartiles of the event times.
+        {ax}
+
+        {axes}
+        """
         frame = self._rows("plot_effect")
         points = (
             np.quantile(self.event_times, [0.25, 0.5, 0.75])
@@ -143,12 +159,28 @@ class NetworkFit(WithIntervals):
         )
         return plots.effect(table, variable, is_numeric, ax)
 
+    @public
     def plot_history(self, ax: Axes | None = None) -> Axes:
-        """Each network's losses during training, and where it was stopped."""
+        """Plot each network's losses during training, and where it was stopped.
+
+        Parameters
+        ----------
+        {ax}
+
+        {axes}
+        """
         return plots.history(self.history, ax)
 
+    @public
     def summary(self) -> TablePage:
-        """The architecture, the training, and validation scores beside the linear model's."""
+        """The architecture, the training, and the validation scores beside a linear model's.
+
+        Returns
+        -------
+        TablePage
+            It prints and exports. Its `table` has the out-of-fold `concordance` and
+            `integrated_brier` of the networks, the linear model and the two combined.
+        """
         chosen, history, share = self.chosen, self.history, self.ensemble.share
         kept = history.loc[history.groupby("network")["validation"].idxmin(), "epoch"]
         widths = [len(self.design.names), *chosen.hidden, 2 if self.recipe.model == "eh" else 1]
@@ -230,7 +262,7 @@ def deepeh(
     id: Any = None,
     na_action: NaAction = "omit",
     small_sample: bool = True,
-    model: str = "eh",
+    model: Literal["eh", "aft", "cox"] = "eh",
     hidden: Any = None,
     dropout: Any = None,
     learning_rate: Any = None,
@@ -239,7 +271,7 @@ def deepeh(
     ensemble: Any = 5,
     bandwidth: Any = None,
     batch_size: Any = 512,
-    search: str | None = None,
+    search: Literal["paper"] | None = None,
     max_trials: int = 20,
     shrink: bool = True,
     log_skewed: bool = True,
@@ -249,14 +281,64 @@ def deepeh(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> NetworkFit:
-    """Fit the hazard λ0(t·e^h1(x))·e^h2(x) with neural networks (Zhong, Mueller and Wang 2021).
+    """Fit the extended hazard λ0(t·e^h1(x))·e^h2(x), with neural networks for h1 and h2.
 
-    `model` is "eh", "aft" (h1 = h2) or "cox" (h1 = 0). `hidden` is a tuple of widths. A list of
-    values for any setting from `hidden` to `batch_size` asks for a search, of at most `max_trials`
-    combinations; `search="paper"` fills the unset ones with the paper's grid. The curves of
-    `ensemble` networks are averaged and, with `shrink`, mixed with a linear model's as far as
-    validation supports. `log_skewed` puts skewed inputs on a log-like scale.
+    A list of values for any setting from `hidden` to `batch_size` asks for a search, which keeps
+    the combination with the least out-of-fold Brier score. Training needs PyTorch. The formula may
+    have ``cluster()``, but no start-stop times, ``strata()`` or ``offset()``.
 
+    Parameters
+    ----------
+    {formula}
+    {rows}
+    model : {"eh", "aft", "cox"}, default "eh"
+        Whether h1 and h2 are both free, are equal (accelerated failure time), or h1 is 0
+        (proportional hazards).
+    hidden : tuple of int, optional
+        The widths of the hidden layers. The default is (64, 64).
+    dropout : float, optional
+        The share of hidden units that are dropped at each step of training. The default is 0.3.
+    learning_rate : float, optional
+        The step size of the AdamW optimiser. The default is 0.003.
+    weight_decay : float, optional
+        How strongly AdamW shrinks the weights. The default is 0.1.
+    max_epochs : int, default 1000
+        The most passes over the rows. Training stops sooner once the validation loss stops falling.
+    ensemble : int, default 5
+        The number of networks whose curves are averaged. Each holds out one fold in five.
+    bandwidth : float or "paper", optional
+        The smoothed likelihood's bandwidth on the scale of log time, as in `ehreg`. By default it
+        follows the data.
+    batch_size : int, default 512
+        The most rows in one step of training.
+    search : {"paper"}, optional
+        Searches the paper's grid for those of `hidden`, `dropout`, `learning_rate` and
+        `weight_decay` that are not given. By default they take their single defaults.
+    max_trials : int, default 20
+        The most combinations that a search tries. Of more, this many are drawn at random.
+    shrink : bool, default True
+        Whether to mix the networks' mean curve with a linear model's, in the proportions that
+        minimise the out-of-fold Brier score.
+    log_skewed : bool, default True
+        Whether to put skewed covariates on a log-like scale.
+    device : str or torch.device, default "cpu"
+        Where PyTorch trains the networks.
+    n_resamples : int, default 50
+        The number of times that the ensemble is trained again for an interval.
+    {running}
+
+    Returns
+    -------
+    NetworkFit
+        With `predict()`, `summary()`, `importance()`, `plot_effect()` and `confint()`.
+
+    References
+    ----------
+    Zhong, Mueller and Wang (2021). Deep extended hazard models for survival analysis. Advances in
+    Neural Information Processing Systems 34.
+
+    Examples
+    --------
     >>> import riskset as rs
     >>> gbsg = rs.datasets.load("gbsg")
     >>> fit = rs.deepeh("Surv(rfstime, status) ~ age + nodes + pgr", gbsg)

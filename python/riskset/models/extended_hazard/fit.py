@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ from riskset.models.extended_hazard.bandwidth import check_bandwidth, subject_we
 from riskset.models.extended_hazard.baseline import require_log_times
 from riskset.models.extended_hazard.effects import LinearEffects
 from riskset.models.extended_hazard.estimate import Search, Solution
+from riskset.models.method import MethodName
 from riskset.report.plots import curves as curve_plots
 from riskset.report.summary import Commentary, Summary
 from riskset.support.arguments import check_choice
@@ -32,6 +33,9 @@ from riskset.support.public import lazy, public
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+Estimator = Literal["score", "likelihood"]
+ResidualType = Literal["martingale", "deviance", "coxsnell"]
 
 _TITLES = {
     "eh": "Extended hazard model",
@@ -50,7 +54,15 @@ _TAKES = Takes(
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ExtendedHazardFit(WithCovariance):
-    """The result of `ehreg`."""
+    """The result of `ehreg`.
+
+    Attributes
+    ----------
+    model : {"eh", "aft", "ah"}
+        The model that was fitted.
+    estimator : {"score", "likelihood"}
+        How it was estimated.
+    """
 
     model: str
     estimator: str
@@ -68,7 +80,7 @@ class ExtendedHazardFit(WithCovariance):
 
     @property
     def bandwidth(self) -> float:
-        """Of the smoothed likelihood, on the scale of log time."""
+        """The bandwidth of the smoothed likelihood, on the scale of log time."""
         return self.solution.bandwidth
 
     @property
@@ -76,11 +88,20 @@ class ExtendedHazardFit(WithCovariance):
         """Whether the data determine the time part. If not, the intervals are infinite."""
         return self.solution.identified
 
+    @public
     def test_submodels(self) -> pd.DataFrame:
-        """EfficientScore tests of "cox", "aft" and "ah" within the extended hazard model.
+        """Score tests of the Cox, accelerated failure time and accelerated hazards models.
 
-        A small p rejects that submodel. The tests hold even where `identified` is False.
+        Each is tested within the extended hazard model, and a small p rejects it. The tests hold
+        even where `identified` is False.
 
+        Returns
+        -------
+        DataFrame
+            `chisq`, `df` and `p`, in the rows "cox", "aft" and "ah".
+
+        Examples
+        --------
         >>> import riskset as rs
         >>> fit = rs.ehreg("Surv(time, status) ~ karno + trt", rs.datasets.load("veteran"))
         >>> (fit.test_submodels()["p"] < 0.05).to_dict()
@@ -88,11 +109,20 @@ class ExtendedHazardFit(WithCovariance):
         """
         return chi_square_table(self._submodel_tests)
 
-    def test_terms(self, method: str | None = None) -> pd.DataFrame:
-        """Wald tests of how each term acts, for `model="eh"`.
+    @public
+    def test_terms(self, method: MethodName | None = None) -> pd.DataFrame:
+        """Wald tests of whether each term acts on the time scale or the hazard, for model "eh".
 
-        `p_time` and `p_hazard` test its two parts, and `p_equal` that they are equal, as they are
-        for a term that only rescales time. `acts_on` reads them at the 5% level.
+        Parameters
+        ----------
+        {method}
+
+        Returns
+        -------
+        DataFrame
+            A row for each term. `p_time` and `p_hazard` test its two parts, and `p_equal` that they
+            are equal, as they are for a term that only rescales time. `acts_on` reads the first two
+            at the 5% level.
         """
         if self.model != "eh":
             raise RisksetError('test_terms compares the two parts of model="eh"; fit that.')
@@ -102,12 +132,22 @@ class ExtendedHazardFit(WithCovariance):
             known, self.design.terms, lambda matrix: chosen.combine(matrix)[1]
         )
 
-    def residuals(self, type: str = "martingale") -> pd.Series[float]:
-        """ "martingale", "deviance" or "coxsnell" residuals, in the order of the kept rows.
+    @public
+    def residuals(self, type: ResidualType = "martingale") -> pd.Series[float]:
+        """Residuals, from each subject's cumulative hazard at the end of their follow-up.
 
-        If the model holds, the Cox-Snell residuals are a censored sample of unit exponentials.
+        Parameters
+        ----------
+        type : {"martingale", "deviance", "coxsnell"}, default "martingale"
+            Observed less expected events; a more symmetric form of that; or the cumulative hazards
+            themselves, which are censored unit exponentials if the model holds.
+
+        Returns
+        -------
+        Series
+            A residual for each row that the fit kept.
         """
-        check_choice("type", type, ("martingale", "deviance", "coxsnell"))
+        check_choice("type", type, ResidualType)
         frame = self._rows("residuals")
         sample = frame.sample
         values = self.effects.curves(sample).held_cumhaz(sample.time[:, None])[:, 0]
@@ -117,12 +157,28 @@ class ExtendedHazardFit(WithCovariance):
             values = deviance_residuals(sample.event, values)
         return pd.Series(sample.in_input_order(values), frame.index.view(), name=type)
 
+    @public
     def basehaz(self) -> pd.DataFrame:
-        """The cumulative (`hazard`) and smoothed (`rate`) baseline, at the events' mean of x."""
+        """The baseline hazard, for a subject with the mean covariates of those who had events.
+
+        Returns
+        -------
+        DataFrame
+            The cumulative `hazard` and the smoothed `rate`, by `time` and by stratum.
+        """
         return baseline_table(self.effects.baseline, self.design.strata_labels)
 
+    @public
     def plot_baseline(self, ax: Axes | None = None, *, cumulative: bool = False) -> Axes:
-        """The smoothed or the cumulative baseline hazard."""
+        """Plot the baseline hazard that `basehaz` gives.
+
+        Parameters
+        ----------
+        {ax}
+        {cumulative}
+
+        {axes}
+        """
         return curve_plots.baseline(self.basehaz(), cumulative, ax)
 
     @property
@@ -257,21 +313,50 @@ def ehreg(
     id: Any = None,
     na_action: NaAction = "omit",
     small_sample: bool = True,
-    model: str = "eh",
-    estimator: str = "score",
-    bandwidth: float | str | None = None,
+    model: Literal["eh", "aft", "ah"] = "eh",
+    estimator: Estimator = "score",
+    bandwidth: float | Literal["paper"] | None = None,
     n_resamples: int = 2000,
     seed: int = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> ExtendedHazardFit:
-    """Fit the hazard λ0(t·e^(x·time))·e^(x·hazard), with λ0 left unspecified.
+    """Fit the extended hazard λ0(t·e^(x·time))·e^(x·hazard), with λ0 left unspecified.
 
-    `model` is "eh" (both parts), "aft" (they are equal) or "ah" (no hazard part). A positive time
-    coefficient runs the clock faster. `estimator` is "score", or the published "likelihood", which
-    has intervals for "aft" alone. `bandwidth` is on the scale of log time: None follows the data,
-    and "paper" is the published rule.
+    A positive time coefficient makes a subject's time pass faster. The formula may have
+    ``strata()`` and ``cluster()``, but no start-stop times or ``offset()``.
 
+    Parameters
+    ----------
+    {formula}
+    {rows}
+    model : {"eh", "aft", "ah"}, default "eh"
+        The extended hazard model has both parts. In the accelerated failure time model they are
+        equal, and the accelerated hazards model has no hazard part.
+    estimator : {"score", "likelihood"}, default "score"
+        Whether to solve the efficient score equations, or to maximise the published smoothed
+        likelihood. Smoothing biases the latter, which has intervals for "aft" alone.
+    bandwidth : float or "paper", optional
+        The likelihood's bandwidth, on the scale of log time. "paper" is the published rule,
+        1.30·n^(−1/5). By default that is scaled to the dispersion of the data.
+    {n_resamples}
+    {running}
+
+    Returns
+    -------
+    ExtendedHazardFit
+        With `summary()`, `confint()`, `predict()`, `test_submodels()` and `test_terms()`.
+
+    References
+    ----------
+    Chen and Jewell (2001). On a general class of semiparametric hazards regression models.
+    Biometrika 88, 687-702.
+
+    Zhong, Mueller and Wang (2021). Deep extended hazard models for survival analysis. Advances in
+    Neural Information Processing Systems 34.
+
+    Examples
+    --------
     >>> import riskset as rs
     >>> fit = rs.ehreg("Surv(time, status) ~ sex", rs.datasets.load("lung"), model="aft")
     >>> fit.confint(exponentiate=True).round(1)
@@ -279,11 +364,9 @@ def ehreg(
     sex       1.5  0.2    1.1    1.9
     """
     check_choice("model", model, _TITLES)
-    check_choice("estimator", estimator, ("score", "likelihood"))
-    bandwidth, resampling = (
-        check_bandwidth(bandwidth),
-        Resampling(n_resamples, seed, n_jobs, progress),
-    )
+    check_choice("estimator", estimator, Estimator)
+    rule = check_bandwidth(bandwidth)
+    resampling = Resampling(n_resamples, seed, n_jobs, progress)
     check_choice("small_sample", small_sample, (True, False))
     options = RowOptions(weights, weight_type, subset, cluster, id, na_action)
     frame = model_frame(formula, data, options, _TAKES)
@@ -294,7 +377,7 @@ def ehreg(
             f"ehreg needs more events than coefficients, and here are {p:,} for {events:,.0f} "
             f"events. {_TAKES.remedy}"
         )
-    fit = ExtendedHazardFit._of(frame, model, estimator, bandwidth, resampling, small_sample)
+    fit = ExtendedHazardFit._of(frame, model, estimator, rule, resampling, small_sample)
     warn_of_infinite(frame.design.names, fit.cox.status)
     if not fit.converged:
         warn("ehreg did not converge. Use fewer terms, or a larger bandwidth.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,8 @@ from riskset.inference.curves import Curves
 from riskset.inference.resampling import Resampling
 from riskset.inference.voting import Votes
 from riskset.models.capabilities import WithCovariance
-from riskset.models.cox.hazards import TIES, ProportionalHazards
+from riskset.models.cox.hazards import ProportionalHazards, Ties
+from riskset.models.method import MethodName
 from riskset.models.penalized import methods, tuning
 from riskset.models.penalized.adaptive import Selection
 from riskset.models.penalized.debiased import Debiased
@@ -28,6 +29,8 @@ from riskset.support.public import lazy, public
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+Tuning = Literal["auto", "ic", "cv"]
 
 _TAKES = Takes("adaptive_coxnet", {"start", "strata", "cluster", "offset"}, copies=2)
 
@@ -49,7 +52,13 @@ class AdaptiveSettings:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class AdaptiveFit(WithCovariance):
-    """The result of `adaptive_coxnet`."""
+    """The result of `adaptive_coxnet`.
+
+    Attributes
+    ----------
+    tuned_by : {"ic", "cv"}
+        Whether information criteria or cross-validation chose the penalties that were not given.
+    """
 
     settings: AdaptiveSettings
     tuned_by: str
@@ -69,13 +78,16 @@ class AdaptiveFit(WithCovariance):
 
     @property
     def selected(self) -> pd.Series[bool]:
-        """Which coefficients the default method's model holds."""
+        """A Series of flags: whether each coefficient is in the default method's model."""
         coef = self._selection.hazards.coef
         return pd.Series(coef != 0, self._index, name="selected")
 
     @property
     def votes(self) -> pd.DataFrame:
-        """The `share` of perturbed fits that keep each coefficient, and its `threshold`."""
+        """A DataFrame of the `share` of perturbed fits that keep each coefficient.
+
+        The vote keeps the coefficients whose share reaches the `threshold`.
+        """
         votes = self._method("voting").votes
         return pd.DataFrame({"share": votes.share, "threshold": votes.threshold}, self._index)
 
@@ -89,20 +101,41 @@ class AdaptiveFit(WithCovariance):
         """The weight of the ridge penalty in the default method's model."""
         return self._selection.penalties.lambda2
 
+    @public
     def inference_table(self, level: float = 0.95) -> pd.DataFrame:
         """Estimates, standard errors and limits under all five methods, side by side.
 
+        Parameters
+        ----------
+        {level}
+
+        Returns
+        -------
+        DataFrame
+            A row for each coefficient, with `estimate`, `se`, `lower` and `upper` under each
+            method's name.
+
+        Examples
+        --------
         >>> import riskset as rs
         >>> fit = rs.adaptive_coxnet("Surv(time, status) ~ age + sex", rs.datasets.load("lung"))
         >>> list(fit.inference_table()["debiased"])
         ['estimate', 'se', 'lower', 'upper']
         """
         names: Any = self._methods
-        tables = {name: self.confint(level=level, method=name) for name in names}
+        tables = {str(name): self.confint(level=level, method=name) for name in names}
         return pd.concat(tables, axis=1, names=["method", None])
 
+    @public
     def plot_votes(self, ax: Axes | None = None) -> Axes:
-        """The leading covariates' shares of the votes, against the threshold."""
+        """Plot the leading covariates' shares of the votes, against the threshold.
+
+        Parameters
+        ----------
+        {ax}
+
+        {axes}
+        """
         return plots.votes(self.votes, ax)
 
     @property
@@ -200,26 +233,60 @@ def adaptive_coxnet(
     id: Any = None,
     na_action: NaAction = "omit",
     small_sample: bool = True,
-    inference: str = "voting",
+    inference: MethodName = "voting",
     unpenalized: Any = None,
     lambda1: float | None = None,
     lambda2: float | None = None,
-    tune: str = "auto",
+    tune: Tuning = "auto",
     threshold: float | None = None,
-    ties: str = "efron",
+    ties: Ties = "efron",
     n_resamples: int = 2000,
     seed: int = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> AdaptiveFit:
-    """Select covariates by the adaptive elastic net, with intervals (Sinnott and Cai 2016).
+    """Select covariates for a Cox model by the adaptive elastic net, with intervals.
 
-    `inference` is the default method: "voting", "asymptotic", "bootstrap", "perturbation" or
-    "debiased". `unpenalized` lists the terms that always stay. A lambda of None is tuned: by
-    information criteria ("ic"), by cross-validation ("cv"), or by whichever suits the number of
-    covariates per event ("auto"). `threshold` is the share of the votes that keeps a covariate;
-    None sets it from permutations of the outcome.
+    On standardised covariates, it minimises −ℓ/n + λ2 Σ θ_j² + λ1 Σ |θ_j| / |ridge_j|, where ℓ is
+    the log partial likelihood and ridge_j a first, ridge estimate. The result is then scaled up, to
+    undo the ridge penalty's shrinkage.
 
+    Parameters
+    ----------
+    {formula}
+    {rows}
+    inference : {"voting", "asymptotic", "bootstrap", "perturbation", "debiased"}, default "voting"
+        The method behind `coef` and `predict`, and the default one for intervals. "voting" refits
+        the covariates that enough perturbed fits keep. "asymptotic" takes the selection as given,
+        and the two resampling methods repeat it. Only "debiased" gives a valid test for every
+        coefficient, the dropped ones included.
+    {unpenalized}
+    lambda1 : float, optional
+        The weight λ1 of the adaptive lasso penalty. By default it is tuned.
+    lambda2 : float, optional
+        The weight λ2 of the ridge penalty. By default it is tuned.
+    tune : {"auto", "ic", "cv"}, default "auto"
+        Whether information criteria or ten-fold cross-validation do the tuning. "auto"
+        cross-validates where there are more than 0.4 covariates for each event.
+    threshold : float, optional
+        The share of the votes that keeps a covariate. By default it is set from the shares that
+        covariates reach when their rows are permuted.
+    {ties}
+    {n_resamples}
+    {running}
+
+    Returns
+    -------
+    AdaptiveFit
+        With `selected`, `votes`, `summary()`, `confint()`, `predict()` and `inference_table()`.
+
+    References
+    ----------
+    Sinnott and Cai (2016). Inference for survival prediction under the regularized Cox model.
+    Biostatistics 17, 692-707.
+
+    Examples
+    --------
     >>> import riskset as rs
     >>> lung = rs.datasets.load("lung")
     >>> fit = rs.adaptive_coxnet("Surv(time, status) ~ sex + ph.ecog + meal.cal", lung)
@@ -235,9 +302,9 @@ def adaptive_coxnet(
         free=unpenalized_columns(frame.design, unpenalized),
         lambda1=None if lambda1 is None else check_real("lambda1", lambda1, 0, 1e12),
         lambda2=None if lambda2 is None else check_real("lambda2", lambda2, 0, 1e6),
-        tune=check_choice("tune", tune, ("auto", "ic", "cv")),
+        tune=check_choice("tune", tune, Tuning),
         threshold=None if threshold is None else check_real("threshold", threshold, 0, 1),
-        ties=check_choice("ties", ties, TIES),
+        ties=check_choice("ties", ties, Ties),
     )
     fit = AdaptiveFit._of(frame, settings, resampling, small_sample)
     warn_of_infinite(frame.design.names, fit.first.status)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from riskset.inference.coefficients import Coefficients, Status, Statuses, warn_
 from riskset.inference.curves import Curves
 from riskset.inference.resampling import Resampling
 from riskset.models.capabilities import WithCoefficients
-from riskset.models.cox.hazards import TIES, ProportionalHazards
+from riskset.models.cox.hazards import ProportionalHazards, Ties
 from riskset.models.method import Method
 from riskset.models.penalized import path
 from riskset.models.penalized.problem import Problem, status_at, unpenalized_columns
@@ -33,6 +33,8 @@ from riskset.support.public import lazy, public
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+Rule = Literal["min", "1se"]
 
 _TAKES = Takes("coxnet", {"start", "strata", "cluster", "offset"}, copies=2)
 
@@ -62,7 +64,13 @@ class _Shrunken(Method["PathFit"]):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PathFit(WithCoefficients):
-    """The result of `coxnet`."""
+    """The result of `coxnet`.
+
+    Attributes
+    ----------
+    lambdas : ndarray
+        The weights of the penalty along the path, largest first.
+    """
 
     settings: PathSettings
     lambdas: Floats
@@ -83,13 +91,13 @@ class PathFit(WithCoefficients):
 
     @property
     def path(self) -> pd.DataFrame:
-        """The coefficients on the data's scale: a row for each lambda, largest first."""
+        """A DataFrame of the coefficients on the data's scale, by lambda from the largest."""
         coefs = np.where(self.status == Status.ALIASED, np.nan, self.coefs)
         return pd.DataFrame(coefs, pd.Index(self.lambdas, name="lambda"), self._index, copy=False)
 
     @property
     def cv(self) -> pd.DataFrame:
-        """By lambda: the cross-validated `deviance` per event, its `se`, and `n_selected`."""
+        """A DataFrame by lambda: the held-out `deviance` per event, its `se`, and `n_selected`."""
         mean, se = self._deviance()
         columns = {"deviance": mean, "se": se, "n_selected": np.count_nonzero(self.coefs, axis=1)}
         return pd.DataFrame(columns, pd.Index(self.lambdas, name="lambda"))
@@ -106,12 +114,25 @@ class PathFit(WithCoefficients):
 
     @property
     def selected(self) -> pd.Series[bool]:
-        """Which coefficients are not 0."""
+        """A Series of flags: whether each coefficient differs from 0 at the chosen lambda."""
         return pd.Series(self._hazards().coef != 0, self._index, name="selected")
 
+    @public
     def at(self, lambda_: float) -> Self:
-        """The same fit, with `coef` and `predict` taken at the nearest lambda on the path.
+        """Choose another point of the path.
 
+        Parameters
+        ----------
+        lambda_ : float
+            The weight of the penalty. The nearest of `lambdas` is used.
+
+        Returns
+        -------
+        PathFit
+            The same fit, with `coef`, `selected` and `predict` taken at that lambda.
+
+        Examples
+        --------
         >>> import riskset as rs
         >>> fit = rs.coxnet("Surv(time, status) ~ age + sex", rs.datasets.load("lung"), folds=None)
         >>> fit.at(0.15).selected.to_dict()
@@ -121,12 +142,28 @@ class PathFit(WithCoefficients):
         frame = self._rows("Choosing another lambda")
         return replace(self, **_at_step(frame, self.coefs, step, self.settings.ties))
 
+    @public
     def plot_path(self, ax: Axes | None = None) -> Axes:
-        """Each coefficient against lambda, with the first to enter named."""
+        """Plot each coefficient against lambda, and name the first to enter the model.
+
+        Parameters
+        ----------
+        {ax}
+
+        {axes}
+        """
         return plots.path(self.path, None if self.step is None else self.lambdas[self.step], ax)
 
+    @public
     def plot_cv(self, ax: Axes | None = None) -> Axes:
-        """The cross-validated deviance against lambda, with both choices marked."""
+        """Plot the cross-validated deviance against lambda, marking `lambda_min` and `lambda_1se`.
+
+        Parameters
+        ----------
+        {ax}
+
+        {axes}
+        """
         return plots.cross_validation(self.cv, self.lambda_min, self.lambda_1se, ax)
 
     def _deviance(self) -> tuple[Floats, Floats]:
@@ -244,18 +281,55 @@ def coxnet(
     n_lambdas: int = 100,
     lambda_min_ratio: float | None = None,
     folds: int | None = 10,
-    rule: str = "min",
+    rule: Rule = "min",
     unpenalized: Any = None,
-    ties: str = "efron",
+    ties: Ties = "efron",
     seed: int = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> PathFit:
     """Fit the elastic net path of a Cox model on glmnet's scale, and cross-validate it.
 
-    `alpha` runs from ridge (0) to lasso (1). `folds=None` gives the path alone. `rule`, "min" or
-    "1se", picks the lambda behind `coef` and `predict`. `unpenalized` lists terms.
+    On standardised covariates, it minimises −ℓ/n + λ Σ (α |θ_j| + (1 − α) θ_j² / 2), where ℓ is the
+    log partial likelihood. The estimates have no intervals; `adaptive_coxnet` gives those.
 
+    Parameters
+    ----------
+    {formula}
+    {rows}
+    alpha : float, default 1.0
+        The mix α of the two penalties, from 0 for ridge to 1 for the lasso.
+    lambdas : float or array-like, optional
+        The weights λ to fit. By default they fall geometrically from the smallest that selects
+        nothing.
+    n_lambdas : int, default 100
+        The length of the default path.
+    lambda_min_ratio : float, optional
+        The default path's smallest lambda, as a share of its largest. By default it is 0.01 with
+        fewer subjects than coefficients, and otherwise 0.0001.
+    folds : int or None, default 10
+        The number of folds for cross-validation. None gives the path alone.
+    rule : {"min", "1se"}, default "min"
+        Whether `coef` and `predict` use `lambda_min` or `lambda_1se`.
+    {unpenalized}
+    {ties}
+    {running}
+
+    Returns
+    -------
+    PathFit
+        With `path`, `cv`, `selected`, `coef`, `predict()` and `at()`.
+
+    References
+    ----------
+    Simon, Friedman, Hastie and Tibshirani (2011). Regularization paths for Cox's proportional
+    hazards model via coordinate descent. Journal of Statistical Software 39(5), 1-13.
+
+    Verweij and van Houwelingen (1993). Cross-validation in survival analysis. Statistics in
+    Medicine 12, 2305-2314.
+
+    Examples
+    --------
     >>> import riskset as rs
     >>> fit = rs.coxnet("Surv(time, status) ~ age + sex + ph.ecog", rs.datasets.load("lung"))
     >>> fit.path.shape
@@ -277,9 +351,9 @@ def coxnet(
         n_lambdas=check_count("n_lambdas", n_lambdas, 1, 10_000),
         lambda_min_ratio=lambda_min_ratio,
         folds=None if folds is None else check_count("folds", folds, 2, 10_000),
-        rule=check_choice("rule", rule, ("min", "1se")),
+        rule=check_choice("rule", rule, Rule),
         free=unpenalized_columns(frame.design, unpenalized),
-        ties=check_choice("ties", ties, TIES),
+        ties=check_choice("ties", ties, Ties),
     )
     fields = _solve(frame, settings, resampling)
     warn_of_infinite(frame.design.names, fields["status"])
