@@ -13,7 +13,7 @@ from riskset.inference.quadratic import generalised_inverse
 from riskset.inference.replicates import Replicates
 from riskset.inference.resampling import Multipliers, Resampling
 from riskset.inference.small_sample.working_model import WorkingModel
-from riskset.models.cox.hazards import TIES, ProportionalHazards, drift, offset_center
+from riskset.models.cox.hazards import TIES, ProportionalHazards, baseline_shift, offset_center
 from riskset.support.arrays import Flags, Floats, Indices, Sample
 
 
@@ -24,6 +24,7 @@ def _refit(
     start: Floats,
     multipliers: Floats,
 ) -> tuple[Floats, Statuses, Flags]:
+    """The coefficients, their statuses and convergence, for each row of resampling weights."""
     coef = np.zeros((len(multipliers), len(start)))
     status = np.full(coef.shape, Status.ALIASED, np.int8)
     coef[:, columns], status[:, columns], converged = cox.refit(
@@ -39,36 +40,35 @@ def _refit(
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CoxEstimate:
+    """A Cox model at the maximum of its partial likelihood."""
+
     hazards: ProportionalHazards
     status: Statuses
     inverse_information: Floats
-    """Among `columns`."""
+    """The model-based covariance of the coefficients that are not aliased."""
     loglik: float
     null_loglik: float
     score_test: float
     converged: bool
     largest_x: Floats | None = field(default=None, compare=False)
-    """Of each column's absolute values. It only spares a pass over the rows, and is not saved."""
+    """Each column's largest absolute value. It spares a pass over large data, and is not saved."""
 
     @classmethod
     def of(cls, sample: Sample, ties: str, n_strata: int = 1) -> Self:
         center = offset_center(sample)
         offset = None if sample.offset is None else sample.offset - center
         fit = cox.maximise(risk_sets(sample), TIES[ties], sample.columns(), offset, sample.weights)
-        status, information = fit.status, fit.information
-        if np.count_nonzero(status):
-            kept = status != Status.ALIASED
-            information = information[np.ix_(kept, kept)]
+        kept = fit.status != Status.ALIASED
         baseline = Baseline.on(sample, fit.hazard, n_strata)
         hazards = ProportionalHazards(
             coef=fit.coef, ties=ties, offset_center=center, baseline=baseline
         )
-        if drift(sample, fit.coef, center):
+        if baseline_shift(sample, fit.coef, center):
             hazards = ProportionalHazards.of(sample, fit.coef, ties, n_strata)
         return cls(
             hazards=hazards,
-            status=status,
-            inverse_information=generalised_inverse(information),
+            status=fit.status,
+            inverse_information=generalised_inverse(fit.information[np.ix_(kept, kept)]),
             loglik=fit.loglik,
             null_loglik=fit.start_loglik,
             score_test=fit.score_test,
@@ -78,7 +78,7 @@ class CoxEstimate:
 
     @cached_property
     def columns(self) -> Indices:
-        """Those that are not aliased."""
+        """The design's columns that are not aliased. Their estimates may be infinite."""
         return np.flatnonzero(self.status != Status.ALIASED)
 
     def influence(self, sample: Sample) -> Floats:
@@ -94,9 +94,9 @@ class CoxEstimate:
         )
 
     def among_finite(self, covariance: Floats) -> Floats:
-        """A covariance among `columns`, without the infinite coefficients."""
+        """A covariance among `columns`, without the rows and columns of infinite coefficients."""
         finite = self.status[self.columns] == Status.ESTIMATED
-        return covariance if finite.all() else covariance[np.ix_(finite, finite)]
+        return np.asarray(covariance[np.ix_(finite, finite)])
 
     def replicates(
         self, sample: Sample, multipliers: Multipliers, resampling: Resampling
@@ -105,4 +105,5 @@ class CoxEstimate:
         start = np.where(self.status == Status.INFINITE, 0, self.hazards.coef)
         refit = partial(_refit, sample, self.columns, self.hazards, start)
         n, p = len(sample), sample.width
-        return Replicates.run(refit, multipliers, resampling, n * (50 + p * (5 + p / 6)) * 1e-9)
+        seconds_each = n * (50 + p * (5 + p / 6)) * 1e-9
+        return Replicates.run(refit, multipliers, resampling, seconds_each)

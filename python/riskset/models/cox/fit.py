@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -19,11 +20,13 @@ from riskset.metrics.concordance import Concordance, concordance
 from riskset.models.capabilities import WithCovariance
 from riskset.models.cox import methods, nested, residuals
 from riskset.models.cox.estimate import CoxEstimate
-from riskset.models.cox.hazards import Ties, offset_center
+from riskset.models.cox.hazards import ProportionalHazards, Ties, offset_center
 from riskset.models.cox.overall import ROBUST, WALD, overall_tests
 from riskset.models.cox.proportionality import ProportionalityTest, TimeScale
 from riskset.models.cox.residuals import ResidualType
+from riskset.models.fit import Fit
 from riskset.report.chi_square import chi_square_cells, chi_square_notes
+from riskset.report.page import Block
 from riskset.report.plots import curves as curve_plots
 from riskset.report.summary import Commentary
 from riskset.support.arguments import check_choice
@@ -42,8 +45,26 @@ _TAKES = Takes(
 )
 
 
+class ProportionalHazardsFit(Fit):
+    """A fit whose predictions come from one set of log hazard ratios and their baseline."""
+
+    @property
+    @abstractmethod
+    def _hazards(self) -> ProportionalHazards: ...
+
+    @property
+    def _event_times(self) -> Floats:
+        return np.unique(self._hazards.baseline.times)
+
+    def _linear_predictor(self, rows: Covariates) -> Floats:
+        return self._hazards.linear_predictor(rows)
+
+    def _curves(self, rows: Covariates) -> Curves:
+        return self._hazards.curves(rows)
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class CoxFit(WithCovariance):
+class CoxFit(ProportionalHazardsFit, WithCovariance):
     """The result of `coxph`.
 
     Attributes
@@ -135,7 +156,7 @@ class CoxFit(WithCovariance):
         DataFrame
             `hazard` and `time`, and `strata` if the fit has any.
         """
-        sample, hazards = self._rows("basehaz").sample, self.estimate.hazards
+        sample, hazards = self._rows("basehaz").sample, self._hazards
         strata, labels = sample.stratum_codes, self.design.strata_labels
         distinct = (np.diff(sample.time, prepend=np.nan) != 0) | (np.diff(strata, prepend=-1) != 0)
         time, strata = sample.time[distinct], strata[distinct]
@@ -144,10 +165,10 @@ class CoxFit(WithCovariance):
         jumps = replace(hazards, offset_center=float(origin)).likelihood(sample).hazard()
         steps = hazards.baseline.locate(strata, time[:, None])[:, 0]
         hazard = hazards.baseline.accumulate(jumps)[steps]
-        by_stratum = (
-            {"strata": pd.Categorical.from_codes(strata, pd.Index(labels))} if labels else {}
-        )
-        return pd.DataFrame({"hazard": hazard, "time": time} | by_stratum)
+        table = pd.DataFrame({"hazard": hazard, "time": time})
+        if labels:
+            table["strata"] = pd.Categorical.from_codes(strata, pd.Index(labels))
+        return table
 
     @public
     def plot_baseline(self, ax: Axes | None = None, *, cumulative: bool = False) -> Axes:
@@ -160,7 +181,7 @@ class CoxFit(WithCovariance):
 
         {axes}
         """
-        table = baseline_table(self.estimate.hazards.baseline, self.design.strata_labels)
+        table = baseline_table(self._hazards.baseline, self.design.strata_labels)
         return curve_plots.baseline(table, cumulative, ax)
 
     @public
@@ -220,26 +241,19 @@ class CoxFit(WithCovariance):
 
     @property
     def _title(self) -> str:
-        return f"Cox proportional hazards model ({self.estimate.hazards.ties.title()} ties)"
+        return f"Cox proportional hazards model ({self._hazards.ties.title()} ties)"
 
     @property
-    def _event_times(self) -> Floats:
-        return np.unique(self.estimate.hazards.baseline.times)
-
-    def _linear_predictor(self, rows: Covariates) -> Floats:
-        return self.estimate.hazards.linear_predictor(rows)
-
-    def _curves(self, rows: Covariates) -> Curves:
-        return self.estimate.hazards.curves(rows)
+    def _hazards(self) -> ProportionalHazards:
+        return self.estimate.hazards
 
     @property
     def _refit_seconds(self) -> float:
         return 1e-3 + self.n * (1 + len(self.design.names)) * 1e-7
 
     def _refit(self, frame: ModelFrame) -> Self:
-        estimate = CoxEstimate.of(
-            frame.sample, self.estimate.hazards.ties, len(frame.design.strata_labels)
-        )
+        n_strata = len(frame.design.strata_labels)
+        estimate = CoxEstimate.of(frame.sample, self._hazards.ties, n_strata)
         return self._of(frame, estimate, self.robust, self.resampling, self.small_sample)
 
     def _global_tests(self, name: str) -> dict[str, ChiSquare]:
@@ -262,12 +276,9 @@ class CoxFit(WithCovariance):
                 "The likelihood ratio and score tests assume independent, unweighted subjects; "
                 "the Wald and robust score tests do not."
             )
-        agreement = (
-            f"Concordance = {self.concordance.estimate:.3f} (se = {self.concordance.se:.3f})"
-        )
-        return Commentary(
-            [], [[agreement], chi_square_cells(tests)], [*chi_square_notes(tests), *notes]
-        )
+        agreement = f"Concordance = {self.concordance}"
+        below: list[Block] = [[agreement], chi_square_cells(tests)]
+        return Commentary([], below, [*chi_square_notes(tests), *notes])
 
 
 @public

@@ -22,7 +22,7 @@ class _CoxMethod(Method["CoxFit"]):
 
 
 class Asymptotic(_CoxMethod):
-    """The inverse information, or for a robust fit the sandwich."""
+    """The covariance is the inverse information, or for a robust fit the sandwich."""
 
     @property
     def is_sandwich(self) -> bool:
@@ -49,7 +49,7 @@ class Asymptotic(_CoxMethod):
 
 
 class Resampled(_CoxMethod):
-    """The bootstrap or perturbation."""
+    """The bootstrap or perturbation: the model is fitted again under random weights."""
 
     @lazy
     def replicates(self) -> Replicates:

@@ -22,9 +22,15 @@ from riskset.inference.quadratic import (
 from riskset.inference.small_sample.tests import likelihood_ratio_test, wald_test
 from riskset.models.cox.estimate import CoxEstimate
 from riskset.support.arrays import Floats, sum_by
+from riskset.support.tolerances import TINY
+
+_NEGLIGIBLE = 1e-8
+"""The relative size up to which a contrast's entry, or an unexplained sum of squares, is 0."""
 
 
 class Candidate(NamedTuple):
+    """One of the fits that are compared."""
+
     frame: ModelFrame
     estimate: CoxEstimate
     robust: bool
@@ -32,6 +38,7 @@ class Candidate(NamedTuple):
 
 
 def _table(labels: list[str], logliks: list[float], tests: list[ChiSquare]) -> pd.DataFrame:
+    """A row for each model. The first has no test, since no model comes before it."""
     table = chi_square_table({str(k + 1): test for k, test in enumerate(tests)})
     table = table.reindex([str(k) for k in range(len(labels))]).astype(float).set_axis(labels)
     table.insert(0, "loglik", logliks)
@@ -41,30 +48,31 @@ def _table(labels: list[str], logliks: list[float], tests: list[ChiSquare]) -> p
 def _test(
     large: Candidate, small_loglik: float, contrast: Floats, null: Floats | float
 ) -> ChiSquare:
-    """That the columns of `contrast` are 0 for the larger model's coefficients less `null`."""
+    """The test that (coef − null)·contrast is 0, for the larger model's coefficients."""
     sample, estimate, df = large.frame.sample, large.estimate, contrast.shape[1]
     ratio = ChiSquare(2 * (estimate.loglik - small_loglik), df)
     if not df or not (large.robust or large.small_sample):
         return ratio
     infinite = estimate.status[estimate.columns] == Status.INFINITE
-    sizes = np.abs(contrast) / np.abs(contrast).max(axis=0, initial=1e-300)
-    n_infinite = min(int(np.count_nonzero((sizes[infinite] > 1e-8).any(axis=1))), df)
+    sizes = np.abs(contrast) / np.abs(contrast).max(axis=0, initial=TINY)
+    n_infinite = min(int(np.count_nonzero((sizes[infinite] > _NEGLIGIBLE).any(axis=1))), df)
     model, wald = estimate.working_model(sample), ChiSquare(np.nan, df)
     # The sandwich stays small as a coefficient runs to infinity, so any Wald test would reject.
     if not n_infinite:
-        away = (estimate.hazards.coef[estimate.columns] - null) @ contrast
+        difference = (estimate.hazards.coef[estimate.columns] - null) @ contrast
         covariance = contrast[~infinite].T @ model.covariance @ contrast[~infinite]
         if large.robust:
             influence = estimate.influence(sample) @ contrast
             covariance = influence.T @ influence
-        wald = ChiSquare(quadratic_form(away, covariance), df)
+        wald = ChiSquare(quadratic_form(difference, covariance), df)
         if large.small_sample:
             sandwich = covariance if large.robust else None
-            wald = wald_test(wald, model, contrast[~infinite].T, away, sandwich)
+            wald = wald_test(wald, model, contrast[~infinite].T, difference, sandwich)
     return wald if large.robust else likelihood_ratio_test(ratio, wald, model, n_infinite)
 
 
 def by_term(whole: Candidate) -> pd.DataFrame:
+    """The sequential tests, for which the model is fitted again up to each of its terms."""
     frame, logliks, tests, df = whole.frame, [whole.estimate.null_loglik], [], 0
     for span in frame.design.terms.values():
         part = whole
@@ -96,6 +104,12 @@ def _require_same_rows(first: Candidate, second: Candidate) -> None:
 
 
 def _compare(small: Candidate, large: Candidate) -> ChiSquare:
+    """The test of the smaller model within the larger, however each has coded its terms.
+
+    The smaller model's columns, and the difference of the offsets, are regressed on the larger's
+    columns within strata. The models are nested if nothing is left over. The hypothesis is then
+    that the larger's coefficients have no part outside the span of the regression's coefficients.
+    """
     sample, estimate = large.frame.sample, large.estimate
     strata = sample.stratum_codes
     offsets = [
@@ -108,9 +122,8 @@ def _compare(small: Candidate, large: Candidate) -> ChiSquare:
     for matrix in (inner, outer):
         matrix -= (sum_by(strata, matrix) / np.maximum(np.bincount(strata), 1)[:, None])[strata]
     mapping = generalised_inverse(outer.T @ outer) @ (outer.T @ inner)
-    if (
-        np.square(inner - outer @ mapping).sum(axis=0) > 1e-8 * np.square(inner).sum(axis=0) + 1e-20
-    ).any():
+    unexplained = np.square(inner - outer @ mapping).sum(axis=0)
+    if (unexplained > _NEGLIGIBLE * np.square(inner).sum(axis=0) + 1e-20).any():
         raise RisksetError(
             "The fits are not nested: the smaller has a term that the larger cannot express. "
             "Compare them with rs.cross_validate."

@@ -10,18 +10,18 @@ from riskset.models.cox.estimate import CoxEstimate
 from riskset.models.cox.hazards import TIES
 from riskset.support.arrays import Floats, Sample
 
-RATIO, WALD, SCORE, ROBUST = (
-    "Likelihood ratio test",
-    "Wald test",
-    "Score (logrank) test",
-    "Robust score test",
-)
+RATIO, WALD = "Likelihood ratio test", "Wald test"
+SCORE, ROBUST = "Score (logrank) test", "Robust score test"
 
 
 def overall_tests(
     sample: Sample, estimate: CoxEstimate, wald: ChiSquare, robust: bool, small_sample: bool
 ) -> dict[str, ChiSquare]:
-    """`wald` tests the coefficients that have a finite standard error."""
+    """The likelihood ratio, Wald and score tests, and for a robust fit the robust score test.
+
+    `wald` is the test of the coefficients that have a finite standard error. It is reported only if
+    those are all of them.
+    """
     df, n_infinite = len(estimate.columns), np.count_nonzero(estimate.status == Status.INFINITE)
     null = WorkingModel(
         sample=sample,
@@ -32,10 +32,8 @@ def overall_tests(
     )
 
     def corrected(usual: ChiSquare, sandwich: tuple[Floats, Floats] | None = None) -> ChiSquare:
-        score, information = (
-            null.likelihood.gradient() @ null.x,
-            null.likelihood.information(null.x),
-        )
+        score = null.likelihood.gradient() @ null.x
+        information = null.likelihood.information(null.x)
         parts = ScoreParts(
             null.largest_score,
             lambda multipliers: null.x @ multipliers[:, None],

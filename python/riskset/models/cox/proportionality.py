@@ -30,6 +30,7 @@ from riskset.report.plots import coefficients as plots
 from riskset.support.arguments import check_choice
 from riskset.support.arrays import Floats, Outcomes, Sample
 from riskset.support.public import public
+from riskset.support.tolerances import CANCELLATION
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,7 +39,10 @@ TimeScale = Literal["km", "rank", "identity", "log"]
 
 
 def _transformed(sample: Sample, transform: str, times: Floats) -> Floats:
-    """The event `times` on a scale that pools the strata and ignores the weights."""
+    """The event `times` on the chosen scale. Like R's, it pools strata and ignores weights.
+
+    "km" is one minus the Kaplan-Meier curve just before each time.
+    """
     if transform == "log" and times.min() <= 0:
         raise RisksetError('transform="log" needs positive event times. Use "km" or "rank".')
     if transform in ("identity", "log"):
@@ -49,40 +53,43 @@ def _transformed(sample: Sample, transform: str, times: Floats) -> Floats:
     if transform == "rank":
         return (pooled.time.searchsorted(times) + pooled.time.searchsorted(times, "right") + 1) / 2
     sets = risk_sets(pooled)
-    staying = 1 - sets.sum_of_events(None) / sets.weight_at_risk(None)
-    before: Floats = 1 - np.concatenate([[1], staying[:-1].cumprod()])
-    return (
-        before
-        if pooled is sample
-        else before[pooled.time[sets.event_time_rows].searchsorted(times)]
-    )
+    surviving = 1 - sets.sum_of_events(None) / sets.weight_at_risk(None)
+    before: Floats = 1 - np.concatenate([[1], surviving[:-1].cumprod()])
+    return before[pooled.time[sets.event_time_rows].searchsorted(times)]
 
 
-class _DriftScores:
-    """The scores of x·g(t), for g from 0 to 1, less what fitting the coefficients takes."""
+class _TimeInteractionScores:
+    """The score tests for adding the covariates x·g(t) to the model, with g between 0 and 1.
+
+    Let U be their score, I their information, C their cross information with x, and V the
+    covariance of the fitted coefficients. Having fitted those leaves U the variance I − C·V·C.
+    `projection` is V·C, the regression of the new scores on the old.
+    """
 
     def __init__(self, sample: Sample, estimate: CoxEstimate, g: Floats, robust: bool) -> None:
         self.model, self.g = estimate.working_model(sample), g
-        x, once = self.model.x, estimate.hazards.likelihood(sample, g)
-        self.score, cross = once.gradient() @ x, once.information(x)
+        x, weighted = self.model.x, estimate.hazards.likelihood(sample, g)
+        self.score, cross = weighted.gradient() @ x, weighted.information(x)
         square = estimate.hazards.likelihood(sample, g * g).information(x)
-        self.fitted = self.model.covariance @ cross
-        self.information = square - cross @ self.fitted
-        # An effect that is seen at one time only leaves nothing but rounding here.
-        self.is_testable = self.information.diagonal() > 1e-9 * square.diagonal()
+        self.projection = self.model.covariance @ cross
+        self.information = square - cross @ self.projection
+        # An effect seen at one event time cannot change, and its information is only rounding.
+        self.is_testable = self.information.diagonal() > CANCELLATION * square.diagonal()
         self.units, self.covariance = None, self.information
         if robust:
             plain = self.model.likelihood.score_residuals(x)
-            self.units = sample.by_unit(once.score_residuals(x) - plain @ self.fitted)
+            self.units = sample.by_unit(weighted.score_residuals(x) - plain @ self.projection)
             self.covariance = self.units.T @ self.units
 
     @cached_property
     def _by_event(self) -> Floats:
+        """Each event's contribution to the new scores, less its projection on the old ones."""
         sample, scores = self.model.sample, self.model.event_scores(self.model.x)
         g = self.g[risk_sets(sample).last[sample.event] - 1]
-        return np.asarray(g[:, None] * scores - scores @ self.fitted)
+        return np.asarray(g[:, None] * scores - scores @ self.projection)
 
     def test(self, places: list[int], small_sample: bool) -> ChiSquare:
+        """The joint test for the coefficients at `places` among the finite ones."""
         chosen = [place for place in places if self.is_testable[place]]
         if not chosen:
             return ChiSquare(np.nan, 0)
@@ -93,7 +100,7 @@ class _DriftScores:
         contrasts = np.eye(len(self.score))[chosen]
         parts = ScoreParts(
             lambda v: model.largest_score(
-                np.array([v @ contrasts, self.fitted[:, chosen] @ v])
+                np.array([v @ contrasts, self.projection[:, chosen] @ v])
             ).sum(),
             lambda v: model.x @ (v @ contrasts)[:, None],
             lambda v: self._by_event @ (v @ contrasts)[:, None],
@@ -103,7 +110,7 @@ class _DriftScores:
         test = score_test(usual, model, score, information, parts, model.overfitting, sandwich)
         if sandwich is None or model.sample.weight_type == "sampling" or np.isnan(test.chisq):
             return test
-        # With clusters alone, the statistic stays R's and its p is the sandwich's.
+        # With clusters but no sampling weights, R's statistic is shown with the robust p-value.
         return ChiSquare(quadratic_form(score, information), test.df, test.p)
 
 
@@ -142,12 +149,12 @@ class ProportionalityTest(Page):
             raise RisksetError("The fit has no finite coefficient whose effect could change.")
         scale = _transformed(sample, transform, hazards.baseline.times)
         g = scale - scale.min()
-        # Rows that are only episodes of subjects with one event each need no sandwich.
-        has_pairs = (
-            sample.cluster is not None and np.bincount(sample.cluster, sample.event).max() > 1
-        )
-        robust = robust and small_sample and (has_pairs or sample.weight_type == "sampling")
-        scores = _DriftScores(sample, estimate, g / (g.max() or 1), bool(robust))
+        # Clusters that hold one event at most, such as a subject's episodes, need no sandwich.
+        clusters = sample.cluster
+        has_related_events = clusters is not None and np.bincount(clusters, sample.event).max() > 1
+        is_dependent = has_related_events or sample.weight_type == "sampling"
+        robust = robust and small_sample and is_dependent
+        scores = _TimeInteractionScores(sample, estimate, g / (g.max() or 1), bool(robust))
         places = {column: place for place, column in enumerate(columns.tolist())}
         spans = frame.design.terms
         if not terms:
@@ -181,9 +188,8 @@ class ProportionalityTest(Page):
         """
         sample, estimate = self._sample, self._estimate
         columns = range(len(estimate.status)) if name is None else self._design.columns_of(name)
-        shown = [j for j in columns if estimate.status[j] == Status.ESTIMATED][
-            : None if ax is None else 1
-        ]
+        shown = [j for j in columns if estimate.status[j] == Status.ESTIMATED]
+        shown = shown if ax is None else shown[:1]
         if not 0 < len(shown) <= 24:
             raise RisksetError(
                 "Name a term or coefficient that has a finite estimate; at most 24 fit."
@@ -193,15 +199,10 @@ class ProportionalityTest(Page):
         covariance, coef = model_covariance(estimate) * weights.sum(), estimate.hazards.coef
         scaled = residuals @ covariance[:, shown] + coef[shown]
         at = self._scale[risk_sets(sample).last[sample.event] - 1]
-        grid, smooth, spread = _smooth(at, scaled, weights)
+        grid, smooth, unit_se = _smooth(at, scaled, weights)
+        names, sd = self._design.names, np.sqrt(covariance.diagonal()[shown])
         panels = [
-            plots.Drift(
-                self._design.names[j],
-                coef[j],
-                scaled[:, k],
-                smooth[:, k],
-                spread * covariance[j, j] ** 0.5,
-            )
+            plots.Drift(names[j], coef[j], scaled[:, k], smooth[:, k], unit_se * sd[k])
             for k, j in enumerate(shown)
         ]
         return plots.drifts(panels, at, sample.time[sample.event], grid, ax)
@@ -213,13 +214,16 @@ class ProportionalityTest(Page):
 
 
 def _smooth(at: Floats, values: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
-    """A natural spline with four degrees of freedom on a grid, and its error for unit noise."""
+    """Regresses `values` on a natural spline in `at` with four degrees of freedom.
+
+    It returns a grid, the fitted values there, and their standard errors if each value has variance
+    1.
+    """
     ends = [float(at.min()), float(at.max()) + 1e-9 * (1 + abs(at.max()))]
     grid = np.linspace(ends[0], ends[1], 100)
-    knots = [
-        knot for knot in np.unique(np.quantile(at, [1 / 3, 2 / 3])) if ends[0] < knot < at.max()
-    ]
+    tertiles = np.unique(np.quantile(at, [1 / 3, 2 / 3]))
+    knots = [knot for knot in tertiles if ends[0] < knot < at.max()]
     known, wanted = (np.array(spline_basis(x, knots, ends, 3, True, True)) for x in (at, grid))
     inverse = generalised_inverse((known * weights) @ known.T)
-    spread = np.sqrt(np.einsum("ig,ij,jg->g", wanted, inverse, wanted))
-    return grid, wanted.T @ inverse @ ((known * weights) @ values), spread
+    unit_se = np.sqrt(np.einsum("ig,ij,jg->g", wanted, inverse, wanted))
+    return grid, wanted.T @ inverse @ ((known * weights) @ values), unit_se

@@ -22,14 +22,24 @@ from riskset.models.extended_hazard.estimate import Search
 from riskset.models.penalized.path import solutions
 from riskset.models.penalized.problem import Problem
 from riskset.support.arrays import Covariates, Flags, Floats, Sample
+from riskset.support.tolerances import ROUNDING
 
 FOLDS = 5
+"""Each network is stopped early on one of this many folds, which it is not trained on."""
+SCORED_TIMES = 30
+"""The number of times over which a validation Brier score is integrated."""
 _MOST_SCORED_ROWS = 20_000
-_RIDGE = 5.0  # a prior with SD 0.45 on each standardised coefficient of the linear model
+_RIDGE = 5.0
+"""The linear model's least ridge: a prior with SD 0.45 on each standardised coefficient."""
+
+History = list[tuple[float, float, float]]
+"""The epoch, the training loss and the validation loss, at each check of one network."""
 
 
 @dataclass(frozen=True, eq=False)
 class Member:
+    """One network of the ensemble, or its linear model, with its own baseline hazard."""
+
     network: Network
     centres: tuple[float, float]
     """The events' means of h1 and h2."""
@@ -43,6 +53,7 @@ class Member:
         return cls(network, tuple(centres.tolist()), step_baseline(sample, h1, h2))
 
     def effects(self, z: NDArray[Any]) -> Floats:
+        """(2, m): the centred h1 and h2 for the scaled inputs `z`."""
         return np.asarray(np.array(self.network(z)) - np.array(self.centres)[:, None])
 
     def curves(self, z: NDArray[Any]) -> ScaledCurves:
@@ -52,7 +63,11 @@ class Member:
 
 
 def _linear(model: str, sample: Sample, z: NDArray[Any]) -> Network:
-    """An AFT model for "aft", and else a Cox model with a light ridge."""
+    """The linear model with which the networks are mixed, written as a network of one layer.
+
+    It is an AFT model for "aft" with over two events a column, and otherwise a Cox model with a
+    light ridge.
+    """
     sample = sample.with_covariates(z.astype(np.float64))
     if model == "aft" and 2 * z.shape[1] < sample.event.sum():
         cox = CoxEstimate.of(sample, "efron")
@@ -67,11 +82,13 @@ def _linear(model: str, sample: Sample, z: NDArray[Any]) -> Network:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Ensemble:
+    """Members whose survival curves are averaged."""
+
     scaling: Scaling
     networks: list[Member]
     linear: Member
     share: float
-    """Of the networks in the mean curve; the linear model has the rest."""
+    """The networks' weight in the mean curve. The linear model has the rest."""
 
     def _parts(self) -> list[tuple[Member, float]]:
         parts = [(member, self.share / len(self.networks)) for member in self.networks]
@@ -85,13 +102,13 @@ class Ensemble:
     def effects(self, rows: Covariates) -> Floats:
         """(2, m): the members' mean h1 and h2."""
         z = self.scaling(rows.columns())
-        return np.asarray(
-            np.sum([share * member.effects(z) for member, share in self._parts()], axis=0)
-        )
+        return np.asarray(sum(share * member.effects(z) for member, share in self._parts()))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Recipe:
+    """The arguments of `deepeh`, checked, from which a refit repeats the whole procedure."""
+
     model: str
     candidates: list[NetworkSettings]
     shrink: bool
@@ -114,10 +131,10 @@ class Validation(NamedTuple):
         return Horizons(self.sample).integrated_brier(self.times, self.mixed(share)).estimate
 
     def best_share(self) -> float:
-        """The score is a parabola in the share."""
+        """The networks' share that minimises the Brier score, which is a parabola in it."""
         linear, half, networks = map(self.brier, (0, 0.5, 1))
         curvature = 2 * (linear + networks - 2 * half)
-        if not curvature > 1e-12:
+        if not curvature > ROUNDING:
             return 0.0
         return float(np.clip(0.5 + (linear - networks) / (2 * curvature), 0, 1))
 
@@ -126,11 +143,12 @@ class Trained(NamedTuple):
     ensemble: Ensemble
     settings: NetworkSettings
     validation: Validation
-    history: list[list[tuple[float, float, float]]]
+    history: list[History]
     trials: list[float]
 
 
 def held_out_rows(sample: Sample, number: int, seed: int) -> Flags:
+    """The rows that network `number` is not trained on. Every five networks draw new folds."""
     folds = assign_folds(sample.event, sample.units, FOLDS, [seed, number // FOLDS])
     held_out: Flags = folds == number % FOLDS
     return held_out
@@ -143,11 +161,9 @@ def scored_rows(sample: Sample, count: int, seed: int) -> list[Flags]:
 
 
 def _weighted(sample: Sample, multipliers: Floats | None) -> Sample:
-    return (
-        sample
-        if multipliers is None
-        else replace(sample, weights=sample.case_weights * multipliers)
-    )
+    if multipliers is None:
+        return sample
+    return replace(sample, weights=sample.case_weights * multipliers)
 
 
 def _train(
@@ -157,7 +173,7 @@ def _train(
     multipliers: Floats | None,
     seed: int,
     task: tuple[NetworkSettings, int],
-) -> tuple[Network, list[tuple[float, float, float]]]:
+) -> tuple[Network, History]:
     from riskset.models.deep.training import train
 
     settings, number = task
@@ -170,16 +186,15 @@ def _train(
 def train_ensemble(
     recipe: Recipe, sample: Sample, resampling: Resampling, multipliers: Floats | None = None
 ) -> Trained:
-    """`multipliers` are a resample's positive weights."""
-    scaling = Scaling.of(
-        sample.columns(), _weighted(sample, multipliers).case_weights, recipe.log_skewed
-    )
-    z, sample = scaling(sample.columns()).astype(np.float32), sample.with_covariates(None)
-    weighted, seed, times = (
-        _weighted(sample, multipliers),
-        resampling.seed,
-        default_times(sample.time, 30),
-    )
+    """Trains networks with each candidate's settings, and keeps the best by out-of-fold score.
+
+    `multipliers` are a resample's weights, all positive. The inner function `out_of_fold` predicts
+    each fold from a network and a baseline that were fitted without it.
+    """
+    x, sample = sample.columns(), sample.with_covariates(None)
+    weighted, seed = _weighted(sample, multipliers), resampling.seed
+    scaling = Scaling.of(x, weighted.case_weights, recipe.log_skewed)
+    z, times = scaling(x).astype(np.float32), default_times(sample.time, SCORED_TIMES)
     scored = scored_rows(sample, min(settings.ensemble for settings in recipe.candidates), seed)
     any_scored = np.any(scored, axis=0)
 
@@ -195,9 +210,8 @@ def train_ensemble(
 
     linear = out_of_fold(lambda _, *part: _linear(recipe.model, *part))
     tasks = [(s, number) for s in recipe.candidates for number in range(s.ensemble)]
-    results = resampling.map(
-        partial(_train, recipe, sample, z, multipliers, seed), tasks, "networks"
-    )
+    work = partial(_train, recipe, sample, z, multipliers, seed)
+    results = resampling.map(work, tasks, "networks")
     trials: list[float] = []
     for settings in recipe.candidates:
         own = [next(results) for _ in range(settings.ensemble)]
@@ -206,7 +220,7 @@ def train_ensemble(
         trials.append(validation.brier(1))
         if trials[-1] <= min(trials):
             best = settings, validation, own
-    next(results, None)
+    next(results, None)  # Exhausting the results closes the threads and the progress bar.
     settings, validation, own = best
     ensemble = Ensemble(
         scaling=scaling,

@@ -9,35 +9,34 @@ from riskset.metrics.concordance import harrell
 from riskset.metrics.horizon import Horizons
 from riskset.metrics.predictions import default_times
 from riskset.models.cohorts import cohorts_by_level, variable_column
-from riskset.models.deep.ensemble import Ensemble, Validation, scored_rows
+from riskset.models.deep.ensemble import SCORED_TIMES, Ensemble, Validation, scored_rows
 from riskset.support.arrays import Floats
 
+_SHUFFLES = 3
+"""An importance is the mean over this many shuffles of its variable."""
 _MOST_AVERAGED = 500
+"""An effect is averaged over at most this many evenly spaced subjects."""
 _FEWEST_FOR_A_LINE = 6
+"""A numeric variable with fewer distinct values is drawn as levels."""
 
 
 def validation_scores(validation: Validation, share: float) -> Floats:
     """Concordance and integrated Brier score of the networks, the linear model and their mix."""
-    return np.array(
-        [
-            [
-                harrell(validation.sample, -validation.mixed(s).sum(axis=1)).estimate,
-                validation.brier(s),
-            ]
-            for s in (1, 0, share)
-        ]
-    )
+    shares, sample = (1, 0, share), validation.sample
+    concordances = [harrell(sample, -validation.mixed(s).sum(axis=1)).estimate for s in shares]
+    return np.column_stack([concordances, [validation.brier(s) for s in shares]])
 
 
 def importance(ensemble: Ensemble, frame: ModelFrame, seed: int) -> "pd.Series[float]":
-    """Each row is predicted by the network that held it out, mixed with the linear model."""
-    sample, times = frame.sample, default_times(frame.sample.time, 30)
+    """The rise in the integrated Brier score when each variable is shuffled.
+
+    Each row is predicted by the network that held it out, mixed with the linear model.
+    """
+    sample, times = frame.sample, default_times(frame.sample.time, SCORED_TIMES)
     folds = scored_rows(sample, len(ensemble.networks), seed)
     scored = np.any(folds, axis=0)
-    table, horizons = (
-        frame.variables().iloc[sample.positions[scored]],
-        Horizons(sample.subset(scored)),
-    )
+    table = frame.variables().iloc[sample.positions[scored]]
+    horizons = Horizons(sample.subset(scored))
 
     def brier(rows: pd.DataFrame) -> float:
         new = frame.design.covariates(rows)
@@ -50,7 +49,7 @@ def importance(ensemble: Ensemble, frame: ModelFrame, seed: int) -> "pd.Series[f
             survival[fold[scored]] += ensemble.share * own
         return horizons.integrated_brier(times, survival).estimate
 
-    orders = [stable_generator([seed, k]).permutation(len(table)) for k in range(3)]
+    orders = [stable_generator([seed, k]).permutation(len(table)) for k in range(_SHUFFLES)]
     shuffled = {
         name: np.mean([brier(table.assign(**{name: table[name].array[order]})) for order in orders])
         for name in map(str, table.columns)
@@ -67,9 +66,8 @@ def average_effect(
     column, values = variable_column(table, variable), None
     is_numeric = column.dtype.kind in "fiu" and column.nunique() >= _FEWEST_FOR_A_LINE
     if is_numeric:
-        values = np.unique(
-            np.nanquantile(column, np.linspace(0.02, 0.98, 40), method="nearest")
-        ).tolist()
+        quantiles = np.nanquantile(column, np.linspace(0.02, 0.98, 40), method="nearest")
+        values = np.unique(quantiles).tolist()
     thinning = -(-len(table) // _MOST_AVERAGED)
     weights = frame.sample.in_input_order(frame.sample.case_weights)[::thinning]
     cohorts = cohorts_by_level(frame, variable, values, table[::thinning])

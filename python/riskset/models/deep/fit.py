@@ -43,6 +43,7 @@ _TITLES = {
 
 
 def _can_train(sample: Sample) -> bool:
+    """Whether enough independent units have an event to put one in every fold."""
     events = sample.event if sample.units is None else np.bincount(sample.units, sample.event)
     return bool(np.count_nonzero(events) >= FOLDS)
 
@@ -50,6 +51,7 @@ def _can_train(sample: Sample) -> bool:
 def _retrain(
     recipe: Recipe, sample: Sample, multipliers: Multipliers, number: int
 ) -> Ensemble | None:
+    """The ensemble trained on resample `number`, or None if that has too few events."""
     weights = multipliers.draw(range(number, number + 1))[0]
     resample, seed = sample.subset(weights > 0), (multipliers.seed + number + 1) % 2**63
     if not _can_train(resample):
@@ -93,7 +95,7 @@ class NetworkFit(WithIntervals):
     validation_scores: Floats
     trial_scores: list[float]
     checks: Floats
-    """Rows of network, epoch, training loss and validation loss."""
+    """A row for each check during training, with the columns of `history`."""
     event_times: Floats
 
     _methods: ClassVar = {"bootstrap": _Retraining, "perturbation": _Retraining}
@@ -149,14 +151,9 @@ class NetworkFit(WithIntervals):
         {axes}
         """
         frame = self._rows("plot_effect")
-        points = (
-            np.quantile(self.event_times, [0.25, 0.5, 0.75])
-            if times is None
-            else check_times(times)
-        )
-        table, is_numeric = explain.average_effect(
-            self.ensemble, frame, variable, np.unique(points)
-        )
+        times = np.quantile(self.event_times, [0.25, 0.5, 0.75]) if times is None else times
+        points = np.unique(check_times(times))
+        table, is_numeric = explain.average_effect(self.ensemble, frame, variable, points)
         return plots.effect(table, variable, is_numeric, ax)
 
     @public

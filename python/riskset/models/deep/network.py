@@ -11,12 +11,18 @@ from riskset.support.arrays import Floats, blocks
 Layers = list[tuple[NDArray[Any], NDArray[Any]]]
 
 _SKEWED = 1.0
+"""An input whose skewness exceeds this goes on a log-like scale, lest its tail swamp the rest."""
 _MOST_ROWS = 100_000
+"""The scaling is estimated from at most this many evenly spaced rows."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Scaling:
-    """Inputs of mean 0 and variance 1, the skewed ones on a log-like scale."""
+    """Turns covariates into inputs of mean 0 and variance 1: (x − mean)·factor.
+
+    The `skewed` columns first become asinh((x − anchor) / unit). That is like the log of the
+    distance from `anchor`, the short end of the column's range, but is defined for any new value.
+    """
 
     skewed: NDArray[np.intp]
     anchor: Floats
@@ -26,7 +32,7 @@ class Scaling:
 
     @classmethod
     def of(cls, x: Floats, weights: Floats, log_skewed: bool) -> Self:
-        """Constant columns become 0."""
+        """The scaling for the columns of `x`, under which a constant column becomes 0."""
         thinning = -(-len(x) // _MOST_ROWS)
         varies = x.min(axis=0) < x.max(axis=0)
         x, share = x[::thinning], weights[::thinning] / weights[::thinning].sum()
@@ -36,29 +42,28 @@ class Scaling:
         is_binary = ((x == low) | (x == high)).all(axis=0)
         skewed = np.flatnonzero((np.abs(skewness) > _SKEWED) & ~is_binary & log_skewed)
         anchor = np.where(skewness > 0, low, high)[skewed]
-        unit = (
-            np.maximum(np.abs(np.median(x[:, skewed], axis=0) - anchor), deviation[skewed] / 10) / 2
-        )
-        bent = cls(
-            skewed=skewed, anchor=anchor, unit=unit, mean=0 * mean, factor=np.ones(len(mean))
-        )(x)
-        mean = share @ bent
-        deviation = np.sqrt(share @ (bent - mean) ** 2)
+        median_distance = np.abs(np.median(x[:, skewed], axis=0) - anchor)
+        unit = np.maximum(median_distance, deviation[skewed] / 10) / 2
+        logged = np.copy(x)
+        logged[:, skewed] = np.arcsinh((x[:, skewed] - anchor) / unit)
+        mean = share @ logged
+        deviation = np.sqrt(share @ (logged - mean) ** 2)
         factor = np.divide(1, deviation, out=np.zeros_like(mean), where=varies & (low < high))
         return cls(skewed=skewed, anchor=anchor, unit=unit, mean=mean, factor=factor)
 
     def __call__(self, x: Floats) -> Floats:
         z = x - self.mean
-        bent = np.arcsinh((x[:, self.skewed] - self.anchor) / self.unit)
-        z[:, self.skewed] = bent - self.mean[self.skewed]
+        logged = np.arcsinh((x[:, self.skewed] - self.anchor) / self.unit)
+        z[:, self.skewed] = logged - self.mean[self.skewed]
         z *= self.factor
         return z
 
 
 def effects_of(model: str, outputs: Any, bound: float, tanh: Any) -> tuple[Any, Any]:
-    """h1 and h2 from the last layer, for arrays or tensors.
+    """h1 and h2 from the last layer's outputs, which are arrays or tensors.
 
-    h1 is held within ±`bound`, which closes the likelihood's route to its degenerate maximum.
+    h1 is held within ±`bound`. Otherwise training could reach the likelihood's degenerate maximum,
+    where the residuals are so far apart that each subject's kernel covers only that subject.
     """
     if model == "cox":
         return 0 * outputs[:, 0], outputs[:, 0]

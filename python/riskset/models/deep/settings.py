@@ -16,6 +16,7 @@ DEFAULTS: dict[str, Any] = {
     "learning_rate": 0.003,
     "weight_decay": 0.1,
 }
+"""They were chosen on data sets that are not in the comparison; see vignettes/methods.md."""
 _PAPER_GRID: dict[str, Any] = {
     "hidden": [(width,) * depth for depth in (1, 2, 3, 5) for width in (32, 64, 128, 256, 512)],
     "dropout": [0.0, 0.2, 0.4, 0.6],
@@ -26,6 +27,8 @@ _PAPER_GRID: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class NetworkSettings:
+    """One value for each setting of `deepeh` that can be searched, checked on creation."""
+
     hidden: tuple[int, ...]
     dropout: float
     learning_rate: float

@@ -17,15 +17,25 @@ from riskset.inference.draws import stable_generator
 from riskset.inference.resampling import is_cancelled
 from riskset.models.deep.network import Network, effects_of
 from riskset.models.deep.settings import NetworkSettings
-from riskset.models.extended_hazard.bandwidth import choose_bandwidth, spread, subject_weights
+from riskset.models.extended_hazard.bandwidth import choose_bandwidth, robust_sd, subject_weights
 from riskset.support.arrays import Flags, Floats, Indices, Sample
+from riskset.support.tolerances import CANCELLATION
 
 _PATIENCE = 15
+"""Training stops after this many checks without a gain, or more at a low learning rate."""
+_LEAST_GAIN = 1e-5
+"""A smaller fall in the validation loss per row is no gain."""
 _STEPS_PER_CHECK = 5
 _MOST_CHECKED_ROWS = 20_000
-_BOUND = 4.0  # on h1, in spreads of log time
+_BOUND = 4.0
+"""h1 is held within this many robust SDs of the log event times; `effects_of` says why."""
 
 _thread_count_lock = Lock()
+
+
+def _has_diverged(h1: Floats, h2: Floats) -> bool:
+    """Whether any log risk is NaN, or far beyond what a model of real data could have."""
+    return not np.abs(h1 - h2).max() < 1e6
 
 
 def check_device(device: Any) -> str:
@@ -75,13 +85,12 @@ class _Objective:
         return self.sample.case_weights * (1 if self.multipliers is None else self.multipliers)
 
     def __call__(self, h1: Floats, h2: Floats) -> tuple[float, Floats, Floats]:
-        """Per unit of weight, with the gradients."""
+        """The log likelihood per unit of weight, and its gradients in h1 and in h2."""
         sample = self.sample
         if self.model == "cox":
             weights = self.weights / self.weights.mean()
-            at = cox.Likelihood(
-                cox.RiskSets(sample.time, sample.event), cox.Ties.efron, h2, weights
-            )
+            sets = cox.RiskSets(sample.time, sample.event)
+            at = cox.Likelihood(sets, cox.Ties.efron, h2, weights)
             return at.value / len(h2), 0 * h1, at.gradient() / len(h2)
         with np.errstate(divide="ignore"):
             log_time = np.log(sample.time)
@@ -91,6 +100,8 @@ class _Objective:
 
 
 class _Learner:
+    """A network's weights as tensors, with their optimiser."""
+
     def __init__(
         self, start: Network, settings: NetworkSettings, device: str, rng: np.random.RandomState
     ) -> None:
@@ -112,7 +123,7 @@ class _Learner:
         return replace(self.start, layers=[(weight, bias) for weight, bias in arrays])
 
     def _dropped(self, values: torch.Tensor) -> torch.Tensor:
-        """Masks are windows on one long random one, since drawing them costs more than a layer."""
+        """Dropout. Each mask is a random window on one long mask, as drawing a new one is slow."""
         size, kept = values.numel(), 1 - self.settings.dropout
         if len(self.masks) < 2 * size:
             drawn = self.rng.randint(2**32, size=2 * size + 4096, dtype=np.uint32) < kept * 2**32
@@ -121,6 +132,7 @@ class _Learner:
         return values * self.masks[first : first + size].view(values.shape)
 
     def step(self, z: NDArray[Any], objective: _Objective) -> bool:
+        """One step of AdamW on a batch. It returns False if the network has diverged."""
         values = torch.from_numpy(z).to(self.device)
         for number, (weight, bias) in enumerate(self.layers):
             if number:
@@ -129,7 +141,7 @@ class _Learner:
             values = torch.addmm(bias, values, weight)
         effects = effects_of(self.start.model, values, self.start.bound, torch.tanh)
         h1, h2 = (effect.detach().cpu().numpy().astype(np.float64) for effect in effects)
-        if not np.abs(h1 - h2).max() < 1e6:
+        if _has_diverged(h1, h2):
             return False
         gradients = [torch.from_numpy(-part).to(values) for part in objective(h1, h2)[1:]]
         self.optimiser.zero_grad()
@@ -161,7 +173,8 @@ def train(
     """The best network, and the epoch, training loss and validation loss at each check.
 
     Held-out rows are scored by what they add to the training rows' likelihood. On their own, each
-    would be most of its own kernel sum, and a network could gain by spreading them apart.
+    would be most of its own kernel sum, and a network could gain by pulling their residuals apart.
+    The default bandwidth, which goes as n^(−1/5), is widened to suit the size of a batch.
     """
     rng, training = stable_generator(seed), np.flatnonzero(~held_out)
     n_batches = -(-len(training) // settings.batch_size)
@@ -170,7 +183,7 @@ def train(
         bandwidth = choose_bandwidth(settings.bandwidth, sample)
         bandwidth *= n_batches**0.2 if settings.bandwidth is None else 1
         events = sample.event
-        bound = _BOUND * spread(np.log(sample.time[events]), subject_weights(sample)[events])
+        bound = _BOUND * robust_sd(np.log(sample.time[events]), subject_weights(sample)[events])
     objective = _Objective(model, sample, multipliers, bandwidth)
     checked = np.sort(rng.permutation(len(sample))[:_MOST_CHECKED_ROWS])
     whole, is_training, z_checked = objective.take(checked), ~held_out[checked], z[checked]
@@ -179,10 +192,10 @@ def train(
 
     def losses(network: Network) -> tuple[float, float]:
         h1, h2 = network(z_checked)
-        if not np.abs(h1 - h2).max() < 1e6:
+        if _has_diverged(h1, h2):
             return np.inf, np.inf
         own = known(h1[is_training], h2[is_training])[0]
-        return -own, (share * own - whole(h1, h2)[0]) / max(1 - share, 1e-9)
+        return -own, (share * own - whole(h1, h2)[0]) / max(1 - share, CANCELLATION)
 
     best = _initial(model, [z.shape[1], *settings.hidden], bound, rng)
     history, best_check = [(0.0, *losses(best))], 0
@@ -199,7 +212,7 @@ def train(
                 continue
             network = learner.network()
             history.append(((step + 1) / n_batches, *losses(network)))
-            if history[-1][2] < history[best_check][2] - 1e-5:
+            if history[-1][2] < history[best_check][2] - _LEAST_GAIN:
                 best, best_check = network, len(history) - 1
             if len(history) - best_check > _PATIENCE * max(1, 0.003 / settings.learning_rate):
                 break

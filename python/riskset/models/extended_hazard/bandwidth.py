@@ -6,13 +6,18 @@ import numpy as np
 
 from riskset.errors import RisksetError
 from riskset.support.arrays import Floats, Sample
+from riskset.support.tolerances import CANCELLATION, ROUNDING
 
 _PAPER_FACTOR = (8 * 2**0.5 / 3) ** 0.2
+"""Zhong, Mueller and Wang (2021) take this times n^(−1/5) as the bandwidth."""
 _NARROWEST, _WIDEST = 1e-6, 1e3
 
 
 def subject_weights(sample: Sample) -> Floats:
-    """Case weights that add up to the number of subjects, or else to the effective number."""
+    """The case weights, on the scale of numbers of subjects.
+
+    Counts are on it already. Others are rescaled to add up to Kish's effective size, (Σw)² / Σw².
+    """
     weights = sample.case_weights
     if not sample.needs_sandwich:
         return weights
@@ -21,20 +26,22 @@ def subject_weights(sample: Sample) -> Floats:
 
 
 def quantiles(values: Floats, weights: Floats, shares: list[float]) -> Floats:
-    """Such that whole-number weights act as repeated values."""
+    """Weighted quantiles, in which a whole-number weight acts as that many copies of its value."""
     order = np.argsort(values)
     running = np.cumsum(weights[order])
-    return np.asarray(
-        values[order[np.searchsorted(running, np.multiply(shares, running[-1] * (1 - 1e-12)))]]
-    )
+    places = np.searchsorted(running, np.multiply(shares, running[-1] * (1 - ROUNDING)))
+    return np.asarray(values[order[places]])
 
 
-def spread(values: Floats, weights: Floats) -> float:
-    """min(SD, IQR / 1.349); the SD where ties leave no IQR, and 1 where the values are equal."""
+def robust_sd(values: Floats, weights: Floats) -> float:
+    """Silverman's estimate of a standard deviation, min(SD, IQR / 1.349), which outliers spare.
+
+    It is the SD where ties leave no IQR, and 1 where all the values are equal.
+    """
     centred = values - weights @ values / weights.sum()
     deviation = float(np.sqrt(weights @ centred**2 / weights.sum()))
     low, high = quantiles(values, weights, [0.25, 0.75])
-    return min((s for s in (deviation, float(high - low) / 1.349) if s > 1e-9), default=1.0)
+    return min((s for s in (deviation, float(high - low) / 1.349) if s > CANCELLATION), default=1.0)
 
 
 def tie_spacing(sample: Sample) -> float:
@@ -61,10 +68,10 @@ def check_bandwidth(bandwidth: object) -> float | str | None:
 
 
 def choose_bandwidth(choice: float | str | None, sample: Sample, h1: Floats | None = None) -> float:
-    """The likelihood's bandwidth. No event may be at time 0.
+    """The smoothed likelihood's bandwidth. No event may be at time 0.
 
-    None scales the paper's rule by the spread of the events' residuals log t + h1, and keeps it
-    above the spacing of tied times.
+    For a `choice` of None, the paper's rule is multiplied by the robust SD of the events' residuals
+    log t + h1. It is kept above the spacing of tied times, so that ties do not look like peaks.
     """
     if choice is not None and not isinstance(choice, str):
         return choice
@@ -73,4 +80,4 @@ def choose_bandwidth(choice: float | str | None, sample: Sample, h1: Floats | No
     if choice == "paper":
         return paper
     residual = np.log(sample.time[sample.event]) + (0 if h1 is None else h1[sample.event])
-    return max(paper * spread(residual, weights[sample.event]), tie_spacing(sample))
+    return max(paper * robust_sd(residual, weights[sample.event]), tie_spacing(sample))

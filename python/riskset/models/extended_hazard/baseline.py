@@ -1,4 +1,8 @@
-"""The step baseline of λ0(t·e^h1)·e^h2, for any h1 and h2: Breslow's, on the clock t·e^h1."""
+"""The step baseline of λ0(t·e^h1)·e^h2 for any h1 and h2.
+
+On the accelerated time scale t·e^h1 the model is Cox's, with the log risk h2 − h1, so the baseline
+is Breslow's estimate on that scale.
+"""
 
 from dataclasses import replace
 
@@ -26,24 +30,24 @@ def require_log_times(frame: ModelFrame) -> None:
 
 
 def on_clock(sample: Outcomes, h1: Floats) -> tuple[Outcomes, Indices]:
-    """The outcomes at times t·e^h1, sorted again and without covariates, and that order."""
-    clock = sample.time * relative_risk(h1)
-    order = np.argsort(clock)
+    """The outcomes on the accelerated time scale t·e^h1, sorted again, and that order."""
+    time = sample.time * relative_risk(h1)
+    order = np.argsort(time)
     if sample.strata is not None:
         order = order[np.argsort(sample.strata[order], kind="stable")]
-    return replace(sample.outcomes, time=clock).take(order), order
+    return replace(sample.outcomes, time=time).take(order), order
 
 
 def step_baseline(sample: Outcomes, h1: Floats, h2: Floats, n_strata: int = 1) -> Baseline:
     """Λ0 from the rows of `sample`, whose own h1 and h2 are given. Weights may be 0."""
-    clocked, order = on_clock(sample, h1)
-    sets, eta = risk_sets(clocked), (h2 - h1)[order]
-    jumps = cox.hazards(sets, cox.Ties.breslow, eta[None], clocked.case_weights[None])[0]
-    return Baseline.on(clocked, jumps, n_strata)
+    accelerated, order = on_clock(sample, h1)
+    sets, eta = risk_sets(accelerated), (h2 - h1)[order]
+    jumps = cox.hazards(sets, cox.Ties.breslow, eta[None], accelerated.case_weights[None])[0]
+    return Baseline.on(accelerated, jumps, n_strata)
 
 
 def scaled_curves(
     baseline: Baseline, h1: Floats, h2: Floats, strata: Codes | None = None
 ) -> ScaledCurves:
-    """Λ(t) = Λ0(t·e^h1)·e^(h2 − h1)."""
+    """The curves whose cumulative hazards are Λ0(t·e^h1)·e^(h2 − h1)."""
     return ScaledCurves(baseline, relative_risk(h2 - h1), strata, relative_risk(h1))

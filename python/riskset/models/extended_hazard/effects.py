@@ -17,8 +17,10 @@ from riskset.support.arrays import Covariates, Floats, Sample
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LinearEffects:
+    """The model with h1 and h2 linear in x, and its baseline."""
+
     coef: Floats
-    """(2, p): of h1 and of h2. Finite: 0 where a column is aliased."""
+    """(2, p): the coefficients of h1 and of h2. All are finite, and an aliased one is 0."""
     centre: Floats
     """The events' mean of x, at which both effects are 0."""
     baseline: Baseline
@@ -35,12 +37,11 @@ class LinearEffects:
     def refitted_cumhaz(
         self, sample: Sample, coef: Floats, multipliers: Floats, rows: Covariates, times: Floats
     ) -> Floats:
-        """For (b, 2p) coefficients, with the baseline that each row of multipliers gives."""
+        """The rows' cumulative hazards in b resamples, from their (b, 2p) `coef` and weights."""
         n_strata, result = len(self.baseline.horizons), []
         for own, weights in zip(coef, multipliers * sample.case_weights, strict=True):
-            effects = self.of(
-                replace(sample, weights=weights), own.reshape(2, -1), self.centre, n_strata
-            )
+            resample = replace(sample, weights=weights)
+            effects = self.of(resample, own.reshape(2, -1), self.centre, n_strata)
             result.append(effects.curves(rows).held_cumhaz(times))
         return np.array(result)
 
@@ -52,27 +53,28 @@ class LinearEffects:
         uncertainty: Floats,
         robust: bool,
     ) -> DeltaMethod:
-        """`slopes` is g at each row's residual. `breslow_errors` describes the last two.
+        """The curves' variance, from the errors of the baseline and of the 2p coefficients.
 
-        Moving h1 by Δ changes each row's hazard on the clock by the factor e^(−gΔ), so the same g
-        carries the time part into the baseline and into a subject's own curve.
+        `uncertainty` is the coefficients' covariance or, if `robust`, each independent unit's
+        influence on them. `slopes` is g, the slope of the log baseline hazard, at each row's
+        residual. Moving h1 by Δ multiplies a row's hazard on the accelerated time scale by e^(−gΔ),
+        so g carries an error in the time part into the baseline and into a subject's own curve.
         """
         h1, h2 = _effects(sample, self.coef, self.centre)
-        clocked, order = on_clock(sample, h1)
-        sets, eta = risk_sets(clocked), (h2 - h1)[order]
-        likelihood = cox.Likelihood(sets, cox.Ties.breslow, eta, clocked.weights)
+        accelerated, order = on_clock(sample, h1)
+        sets, eta = risk_sets(accelerated), (h2 - h1)[order]
+        likelihood = cox.Likelihood(sets, cox.Ties.breslow, eta, accelerated.weights)
         by_risk = likelihood.hazard_slopes(sample.columns()[order] - self.centre)
         g = slopes[order[sets.event_time_rows]]
 
         def gradient(on_time: float, on_hazard: float, rows: Covariates) -> Floats:
-            return np.hstack(
-                [part * (rows.columns() - self.centre) for part in (on_time, on_hazard)]
-            )
+            centred = rows.columns() - self.centre
+            return np.hstack([on_time * centred, on_hazard * centred])
 
         if robust and sample.cluster is None:
             uncertainty = uncertainty[order]
         risk = relative_risk(eta)
-        errors = breslow_errors(clocked, self.baseline, likelihood, risk, uncertainty, robust)
+        errors = breslow_errors(accelerated, self.baseline, likelihood, risk, uncertainty, robust)
         return DeltaMethod(
             curves=self.curves,
             baseline=errors,
@@ -85,4 +87,5 @@ class LinearEffects:
 
 
 def _effects(rows: Covariates, coef: Floats, centre: Floats) -> Floats:
+    """(2, m): the rows' h1 and h2."""
     return rows.times(coef) - (coef @ centre)[:, None]

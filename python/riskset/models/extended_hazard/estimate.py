@@ -17,22 +17,36 @@ from riskset.models.extended_hazard.score import EfficientScore, Equations
 from riskset.models.extended_hazard.slope import Slope
 from riskset.models.extended_hazard.space import Space
 from riskset.support.arrays import Flags, Floats, Sample
+from riskset.support.tolerances import CANCELLATION
 
-# A model is identified if g's signal is this many times its noise, and the time part's worst
-# standard error is within this share of the residuals' spread, over which U is nearly linear.
 _LEAST_STRENGTH = 8.0
+"""A model is identified only if g, the slope of the log baseline hazard, varies this many times as
+much as its sampling error alone would make it. Error in g passes for information.
+"""
 _WIDEST_ERROR = 0.25
+"""Also, the time part's largest standard error must be within this share of the residuals' SD, over
+which the score is nearly linear. `python -m tests.studies.extended_hazard coverage` measures the
+coverage that these two limits give.
+"""
+_EXTREME_VALUE_VARIANCE = 1.6
+"""About π²/6, the variance of the log of an exponential time."""
+_SLOPE_PARAMETERS = 3
+"""About how many parameters the spline for g spends."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Solution:
+    """An estimate of θ, with what is needed to set up its estimating equations again."""
+
     theta: Floats
     slope_theta: Floats
-    """Where g was last fitted."""
+    """The θ from whose residuals the slope g was last estimated."""
     bandwidth: float
+    """The smoothed likelihood's bandwidth."""
     score_bandwidth: float
+    """The narrower one that smooths the risk sets in the estimating equations."""
     identified: bool
-    """If not, a ridge on the time part picks one of the estimates that fit about equally well."""
+    """If False, a ridge on the time part picked one of many estimates that fit about as well."""
     converged: bool
 
     def equations(self, space: Space, model: str) -> Equations:
@@ -41,14 +55,14 @@ class Solution:
             directions=space.directions(model),
             slope=Slope.of(space, self.slope_theta, self.score_bandwidth),
             bandwidth=self.score_bandwidth,
-            ridge=space.ridge(0 if self.identified else 1),
+            ridge=space.ridge(not self.identified),
             weights=space.weights,
         )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Search:
-    """Finds each model's estimate, beginning from the Cox fit `cox`, which is a θ."""
+    """Finds the estimate of any of the models. It begins at `cox`, the Cox fit written as a θ."""
 
     sample: Sample
     space: Space
@@ -77,13 +91,17 @@ class Search:
         return choose_bandwidth(self.bandwidth, self.sample, theta[: self.space.p] @ self.space.z)
 
     def start(self, model: str) -> Floats:
-        """The best of the likelihood's maxima near a few guesses, held back by the ridge."""
+        """The best of the penalized likelihood's local maxima near a few guesses.
+
+        Under a Weibull baseline of shape k, the Cox coefficients β are k times the AFT ones, and
+        log time has the variance (π²/6 + |β|²) / k². That gives the guess at the time part.
+        """
         space = self.space
         if model == "cox":
             return self.cox
-        # Under a Weibull baseline the Cox coefficients are the AFT ones times its shape.
         hazard = self.cox[space.p :]
-        time = hazard * space.spread(space.log_time) / np.sqrt(1.6 + hazard @ hazard)
+        log_time_sd = space.robust_sd(space.log_time)
+        time = hazard * log_time_sd / np.sqrt(_EXTREME_VALUE_VARIANCE + hazard @ hazard)
         guesses = [np.append(time, 0 * time)]
         if model == "eh":
             guesses.append(self.cox)
@@ -97,9 +115,16 @@ class Search:
         return self._solve_from(self.start(model), model)
 
     def _solve_from(self, start: Floats, model: str) -> tuple[Solution, Equations, EfficientScore]:
+        """Solves the score equations, and again with the ridge if the model is not identified.
+
+        Each attempt has two rounds: g is estimated at the start and the equations are solved
+        roughly, and then g is estimated there and they are solved closely. The risk sets' bandwidth
+        shrinks as events^(−1/3), faster than the likelihood's, so that smoothing leaves no bias
+        that matters.
+        """
         space, bandwidth = self.space, self._bandwidth(start)
-        spread = space.spread(space.at(start)[0])
-        width = max(spread * space.events ** (-1 / 3), tie_spacing(self.sample)) / 2
+        residual_sd = space.robust_sd(space.at(start)[0])
+        width = max(residual_sd * space.events ** (-1 / 3), tie_spacing(self.sample)) / 2
         for identified in (True, False):
             solution = Solution(
                 theta=start,
@@ -112,25 +137,27 @@ class Search:
             for tolerance in (1e-3, 1e-6):
                 solution = replace(solution, slope_theta=solution.theta)
                 equations = solution.equations(space, model)
-                is_blind = (
-                    model in ("eh", "ah") and equations.slope.strength(model) < _LEAST_STRENGTH
-                )
-                if identified and is_blind and space.p:
+                needs_curvature = identified and space.p and model in ("eh", "ah")
+                if needs_curvature and equations.slope.strength(model) < _LEAST_STRENGTH:
                     break
                 score, converged = equations.solve(solution.theta, tolerance)
                 solution = replace(solution, theta=score.theta, converged=converged)
             else:
                 if not identified or (
-                    converged and _largest_error(equations, score) < _WIDEST_ERROR * spread
+                    converged and _largest_error(equations, score) < _WIDEST_ERROR * residual_sd
                 ):
                     break
         return solution, equations, score
 
     def by_likelihood(self, model: str) -> Solution:
+        """The likelihood's local maximum. The ridge is added if the model is not identified.
+
+        That is so if the score equations say so, or if the search ends on the edge of its box.
+        """
         start = self.start(model)
         solution = self._solve_from(start, model)[0]
         for identified in (True, False)[not solution.identified :]:
-            ridge = self.space.ridge(0 if identified else 1)
+            ridge = self.space.ridge(not identified)
             found = likelihood.maximise(self.space, model, start, solution.bandwidth, ridge, 1e-8)
             if found.is_interior:
                 break
@@ -147,22 +174,23 @@ class Search:
         solution, equations, score = self.by_score(submodel)
         p, fitted = self.space.p, equations.directions
         others = self.space.directions("aft" if submodel == "cox" else "cox")
-        # What fitting the submodel takes out of the other scores.
+        # The other scores are taken less their regression on those that the submodel has solved.
         slopes = score.derivative @ fitted
         projection = others - fitted @ np.linalg.pinv(slopes.T @ fitted) @ slopes.T @ others
-        units = self.space.by_unit(projection.T @ score.residuals())
+        units = self.space.outcomes.by_unit((projection.T @ score.residuals()).T)
         statistic = quadratic_form(score.value @ projection, units.T @ units)
         return ChiSquare(statistic if solution.converged and p else np.nan, p)
 
 
 def held_coef(cox: CoxEstimate) -> Floats:
+    """The Cox coefficients that ran towards infinity, which are held as an offset; 0 for others."""
     return np.where(cox.status == Status.INFINITE, cox.hazards.coef, 0)
 
 
 def _largest_error(equations: Equations, score: EfficientScore) -> float:
     """The standard error of the worst-determined whitened combination in the time part."""
     information = equations.restricted(score.information)
-    if np.linalg.eigvalsh(information).min(initial=1) <= 1e-9:
+    if np.linalg.eigvalsh(information).min(initial=1) <= CANCELLATION:
         return np.inf
     time_part = equations.directions[: equations.space.p]
     covariance = time_part @ np.linalg.inv(information) @ time_part.T
@@ -170,20 +198,24 @@ def _largest_error(equations: Equations, score: EfficientScore) -> float:
 
 
 def influence(equations: Equations, score: EfficientScore, onto: Floats) -> tuple[Floats, Floats]:
-    """Loadings on θ·onto: of each independent unit, and of a prior twice the ridge's width."""
+    """The influence on θ·onto of each independent unit, and the bias that the ridge may cause.
+
+    The bias is given as independent terms, whose squares add up to its variance if the true time
+    part comes from a prior with twice the ridge's standard deviation.
+    """
     directions = equations.directions
     slopes = score.information if equations.ridge.any() else score.derivative
     response = onto.T @ directions @ np.linalg.pinv(equations.restricted(slopes)) @ directions.T
     # Residuals understate the errors by the share of the events spent on parameters and on g.
-    spent = min((directions.shape[1] + 3) / equations.space.events, 0.5)
-    on_units = equations.space.by_unit(response @ score.residuals()) / (1 - spent)
+    spent = min((directions.shape[1] + _SLOPE_PARAMETERS) / equations.space.events, 0.5)
+    on_units = equations.space.outcomes.by_unit((response @ score.residuals()).T) / (1 - spent)
     return on_units, 2 * (response * equations.ridge**0.5).T
 
 
 def _refit(
     equations: Equations, solution: Solution, model: str | None, multipliers: Floats
 ) -> tuple[Floats, Statuses, Flags]:
-    """With a `model`, by its likelihood; else by the equations."""
+    """θ for each row of resampling weights: by the likelihood of `model`, or if None by score."""
     theta, succeeded = np.empty((len(multipliers), len(solution.theta))), []
     for number, weights in enumerate(multipliers):
         if not weights @ equations.space.event:
@@ -209,7 +241,7 @@ def replicates(
     multipliers: Multipliers,
     resampling: Resampling,
 ) -> Replicates:
-    """Of θ. The bandwidths and g stay as they are."""
+    """θ in each resample. The bandwidths and the slope g stay as they were for the data."""
     seconds = 5e-4 + equations.space.z.size * 2e-7
     refit = partial(_refit, equations, solution, likelihood_of)
     return Replicates.run(refit, multipliers, resampling, seconds)

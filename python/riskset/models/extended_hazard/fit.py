@@ -42,6 +42,7 @@ _TITLES = {
     "aft": "Accelerated failure time model",
     "ah": "Accelerated hazards model",
 }
+_RATIOS = {"eh": ("Exp(coef)", 1), "aft": ("Time ratio", -1), "ah": ("Speed ratio", 1)}
 
 _TAKES = Takes(
     "ehreg",
@@ -194,9 +195,7 @@ class ExtendedHazardFit(WithCovariance):
 
     @property
     def _ratio(self) -> tuple[str, int]:
-        return {"eh": ("Exp(coef)", 1), "aft": ("Time ratio", -1), "ah": ("Speed ratio", 1)}[
-            self.model
-        ]
+        return _RATIOS[self.model]
 
     @property
     def _has_intervals(self) -> bool:
@@ -230,35 +229,25 @@ class ExtendedHazardFit(WithCovariance):
         return methods.Linearisation.of(self)
 
     def _average_hazard_ratios(self) -> Summary:
+        """A robust Cox fit, whose hazard ratios are averages over time if this model holds."""
         frame = self._rows("summary")
         estimate = CoxEstimate.of(frame.sample, "efron", len(frame.design.strata_labels))
         return CoxFit._of(frame, estimate, True, self.resampling, self.small_sample).summary()
 
     def _comment(self, method: Any) -> Commentary:
-        notes = [
-            reading.MEANINGS[self.model],
-            method.note if self._has_intervals else reading.NO_INTERVALS,
-        ]
+        intervals = method.note if self._has_intervals else reading.NO_INTERVALS
+        notes = [reading.MEANINGS[self.model], intervals]
         below = reading.submodel_blocks(self._submodel_tests) if self.design.names else []
         if not self.identified:
-            below = [
-                *reading.unidentified_blocks(self.model, self._average_hazard_ratios()),
-                *below,
-            ]
+            below = reading.unidentified_blocks(self.model, self._average_hazard_ratios()) + below
         elif self.model == "eh" and self._has_intervals and self.design.names:
             below = [*reading.term_blocks(self.test_terms(method.name)), *below]
         above = [f"Smoothed log likelihood = {self.loglik:.2f}, bandwidth = {self.bandwidth:.3g}"]
         return Commentary(above, below, notes, self._ratio[0].lower())
 
     def _refit(self, frame: ModelFrame) -> Self:
-        return self._of(
-            frame,
-            self.model,
-            self.estimator,
-            self.bandwidth_rule,
-            self.resampling,
-            self.small_sample,
-        )
+        settings = self.model, self.estimator, self.bandwidth_rule
+        return self._of(frame, *settings, self.resampling, self.small_sample)
 
     @classmethod
     def _of(
@@ -273,19 +262,18 @@ class ExtendedHazardFit(WithCovariance):
         sample, n_strata = frame.sample, len(frame.design.strata_labels)
         cox = CoxEstimate.of(sample, "breslow", n_strata)
         search = Search.of(sample, cox, bandwidth)
-        space = search.space
-        solution = (
-            search.by_score(model)[0] if estimator == "score" else search.by_likelihood(model)
-        )
+        by_score, space = estimator == "score", search.space
+        solution = search.by_score(model)[0] if by_score else search.by_likelihood(model)
         coef = search.on_data_scale(solution.theta).reshape(2, -1)
         coef[1] += estimate.held_coef(cox)
         on_events = sample.case_weights * sample.event
-        # The search measures time in units of the events' geometric mean.
-        log_times = float(space.weights[sample.event] @ np.log(sample.time[sample.event]))
-        fit = cls(
+        centre = on_events @ sample.columns() / on_events.sum()
+        # The likelihood is that of log times. Subtracting their sum makes it that of the times.
+        loglik, _ = likelihood.log_likelihood(space, solution.theta, solution.bandwidth)
+        loglik -= float(space.weights[sample.event] @ np.log(sample.time[sample.event]))
+        return cls(
             **cls._fields_from(frame, resampling, small_sample),
-            loglik=likelihood.log_likelihood(space, solution.theta, solution.bandwidth)[0]
-            - log_times,
+            loglik=loglik,
             converged=solution.converged,
             model=model,
             estimator=estimator,
@@ -293,12 +281,8 @@ class ExtendedHazardFit(WithCovariance):
             cox=cox,
             solution=solution,
             event_times=np.unique(sample.time[sample.event]),
-            effects=LinearEffects.of(
-                sample, coef, on_events @ sample.columns() / on_events.sum(), n_strata
-            ),
+            effects=LinearEffects.of(sample, coef, centre, n_strata),
         )
-        vars(fit)["_search"] = search
-        return fit
 
 
 @public

@@ -1,7 +1,7 @@
 """The local maximum of the smoothed likelihood that lies near a sensible start.
 
-Its global maximum is nonsense: far out, every subject's kernel sees only that subject. The search
-is therefore held within a box.
+The global maximum is degenerate: coefficients that are large enough pull the residuals so far apart
+that each subject's kernel covers only that subject. So the search is held within a box.
 """
 
 from dataclasses import dataclass
@@ -13,7 +13,10 @@ from riskset._core import smoothing
 from riskset.models.extended_hazard.space import Space
 from riskset.support.arrays import Floats
 
-_REACH = 3.0  # of each whitened coefficient from its start, in spreads of log time
+_BOX_HALF_WIDTH = 3.0
+"""How far each whitened coefficient may move from its start: for the time part, in robust SDs of
+log time. A search that ends on the edge is taken to be heading for the degenerate maximum.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +29,7 @@ class Maximum:
 def log_likelihood(
     space: Space, theta: Floats, bandwidth: float, resampling: Floats | None = None
 ) -> tuple[float, Floats]:
-    """Summed over subjects, with its gradient in θ."""
+    """The smoothed log likelihood and its gradient in θ. `resampling` is a resample's weights."""
     h1, log_risk = theta.reshape(2, space.p) @ space.z
     value, by_h1, by_h2 = smoothing.loglik(
         space.log_time,
@@ -51,8 +54,11 @@ def maximise(
     tolerance: float,
     resampling: Floats | None = None,
 ) -> Maximum:
-    """`tolerance` bounds the gradient per event, with R in units of its spread."""
-    units = np.repeat([space.spread(space.log_time), 1.0], space.p)
+    """Maximises the likelihood less ridge·θ²/2, until the gradient per event is below `tolerance`.
+
+    The time part is measured in robust SDs of log time, so that the tolerance suits any data.
+    """
+    units = np.repeat([space.robust_sd(space.log_time), 1.0], space.p)
     directions = space.directions(model)
     directions /= np.abs(directions / units[:, None]).max(axis=0, initial=0)
     events = space.events
@@ -60,9 +66,8 @@ def maximise(
     def loss(step: Floats) -> tuple[float, Floats]:
         theta = start + directions @ step
         value, gradient = log_likelihood(space, theta, bandwidth, resampling)
-        return float(ridge @ theta**2 / 2 - value) / events, (
-            ridge * theta - gradient
-        ) @ directions / events
+        penalized = float(ridge @ theta**2 / 2 - value)
+        return penalized / events, (ridge * theta - gradient) @ directions / events
 
     if not space.p:
         return Maximum(start, -loss(np.zeros(0))[0], True)
@@ -71,8 +76,10 @@ def maximise(
         np.zeros(directions.shape[1]),
         jac=True,
         method="L-BFGS-B",
-        bounds=[(-_REACH, _REACH)] * directions.shape[1],
+        bounds=[(-_BOX_HALF_WIDTH, _BOX_HALF_WIDTH)] * directions.shape[1],
         options={"gtol": tolerance, "ftol": 0, "maxiter": 300, "maxcor": 20},
     )
-    is_interior = np.abs(found.x).max() < _REACH and np.abs(found.jac).max() < max(tolerance, 1e-5)
+    is_interior = np.abs(found.x).max() < _BOX_HALF_WIDTH and np.abs(found.jac).max() < max(
+        tolerance, 1e-5
+    )
     return Maximum(start + directions @ found.x, -float(found.fun), bool(is_interior))

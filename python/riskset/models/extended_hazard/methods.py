@@ -25,16 +25,16 @@ if TYPE_CHECKING:
 
 
 class Linearisation(NamedTuple):
-    """The estimate's first-order behaviour."""
+    """The first-order errors of the 2p coefficients, on the data's scale."""
 
     of_units: Floats
     """Each independent unit's influence on the coefficients."""
     of_ridge: Floats
-    """The influence of what the ridge of an unidentified fit may have hidden."""
+    """Independent terms whose squares add up to the squared bias that the ridge may cause."""
     slopes: Floats
     """The slope g of the log baseline hazard, at each row's residual."""
     covariance: Floats
-    """Model-based."""
+    """The inverse information."""
 
     @classmethod
     def of(cls, fit: ExtendedHazardFit) -> Linearisation:
@@ -48,7 +48,9 @@ class Linearisation(NamedTuple):
 
 
 class Sandwich(Method["ExtendedHazardFit"]):
-    def table(self, coef: Floats, status: Statuses) -> Coefficients:
+    """The sandwich variance of the estimating equations."""
+
+    def own_coefficients(self, coef: Floats, status: Statuses) -> Coefficients:
         influence = self.fit._linearisation.of_units[:, np.flatnonzero(status == Status.ESTIMATED)]
         return Coefficients.of(coef, status, influence.T @ influence)
 
@@ -58,6 +60,7 @@ class Sandwich(Method["ExtendedHazardFit"]):
 
     @lazy
     def uncorrected(self) -> Coefficients:
+        """A covariate whose Cox estimate is infinite has no known time part, except in AFT."""
         fit = self.fit
         coef, status = fit.effects.coef.ravel().copy(), np.tile(fit.cox.status, 2)
         infinite = np.flatnonzero(fit.cox.status == Status.INFINITE)
@@ -70,7 +73,7 @@ class Sandwich(Method["ExtendedHazardFit"]):
             status[status == Status.ESTIMATED] = Status.UNBOUNDED
         count = np.count_nonzero(status == Status.ESTIMATED)
         if fit._has_intervals and count:
-            return self.table(coef, status)
+            return self.own_coefficients(coef, status)
         return Coefficients.of(coef, status, np.full((count, count), np.nan))
 
     @lazy
@@ -83,7 +86,11 @@ class Sandwich(Method["ExtendedHazardFit"]):
         return cox.hazards.unbounded_where_infinite(variance, self.sample, cox.status)
 
     def _hidden_by_ridge(self) -> CurveVariance:
-        """What the time part could add to a curve's error, in ways that the data do not show."""
+        """The variance that the ridge's possible bias in the time part adds to a curve.
+
+        The baseline's own error is in the main variance already, so here it is 0. Another seed
+        keeps a band's draws of the two independent.
+        """
         effects, (_, bias, slopes, _) = self.fit.effects, self.fit._linearisation
         resampling = replace(self.resampling, seed=self.resampling.seed ^ 1)
         variance = effects.delta_method(self.sample, slopes, resampling, bias.T @ bias, False)
@@ -118,7 +125,7 @@ class Resampled(Sandwich):
     def detail(self) -> str:
         return self.replicates.describe() if self.fit.identified else "sandwich"
 
-    def table(self, coef: Floats, status: Statuses) -> Coefficients:
+    def own_coefficients(self, coef: Floats, status: Statuses) -> Coefficients:
         return self.replicates.coefficients(coef, status)
 
     def own_variance(self) -> CurveVariance:

@@ -31,7 +31,10 @@ NO_INTERVALS = (
 def term_tests(
     known: Flags, terms: dict[str, range], wald_test: Callable[[Floats], ChiSquare]
 ) -> pd.DataFrame:
-    """`known` marks those of the 2p coefficients that have a finite standard error."""
+    """For each term, Wald tests that its time part is 0, its hazard part is 0, and they are equal.
+
+    `known` marks those of the 2p coefficients that have a finite standard error.
+    """
     rows, p = {}, len(known) // 2
     for term, span in terms.items():
         columns = np.array([j for j in span if known[j] and known[p + j]], np.intp)
@@ -55,16 +58,12 @@ def term_blocks(tests: pd.DataFrame) -> list[Block]:
 def submodel_blocks(tests: dict[str, ChiSquare]) -> list[Block]:
     rejected = [_NAMES[name] for name, test in tests.items() if test.p < _LEVEL]
     standing = [_NAMES[name] for name, test in tests.items() if test.p >= _LEVEL]
-    sentences = [
-        *([f"At the 5% level the data reject: {listed(rejected)}."] if rejected else []),
-        *([f"They are compatible with: {listed(standing)}."] if standing else []),
-    ]
-    if not rejected and standing:
-        sentences = [f"At the 5% level the data are compatible with: {listed(standing)}."]
-    return [
-        chi_square_cells({_NAMES[name]: test for name, test in tests.items()}, "Submodel"),
-        sentences,
-    ]
+    sentences = [f"At the 5% level the data reject: {listed(rejected)}."] if rejected else []
+    if standing:
+        subject = "They are" if rejected else "At the 5% level the data are"
+        sentences.append(f"{subject} compatible with: {listed(standing)}.")
+    cells = chi_square_cells({_NAMES[name]: test for name, test in tests.items()}, "Submodel")
+    return [cells, sentences]
 
 
 def unidentified_blocks(model: str, cox: Summary) -> list[Block]:

@@ -2,7 +2,9 @@
 
     U_a = Σ δ_i g(R_i)·(z_i − z̄(R_i))        U_c = Σ δ_i (z_i − z̄(R_i))
 
-z̄(u) is the risk-weighted mean over the risk set at u, whose edge is smoothed by Φ.
+δ flags the events, R is the residual log t + a·z, and g is the slope of R's log baseline hazard.
+z̄(u) is the risk-weighted mean of z over those at risk at u. A row counts as at risk with the
+weight Φ((R − u) / bandwidth), which makes U smooth in θ.
 """
 
 from dataclasses import dataclass
@@ -16,12 +18,22 @@ from riskset.inference.quadratic import generalised_inverse
 from riskset.models.extended_hazard.slope import Slope
 from riskset.models.extended_hazard.space import Space
 from riskset.support.arrays import Floats
+from riskset.support.tolerances import ROUNDING
 
 _LONGEST_STEP = 0.5
+"""In whitened coefficients. U is nearly linear only over a short range."""
+_MOST_STEPS = 40
+_NEAR_ENOUGH = 0.1
+"""A search that stalls within this many standard errors of the root counts as converged."""
 
 
 class EfficientScore:
-    """At one θ. Everything about it costs a few transforms of p rows each."""
+    """U at one θ, as `value`, with its derivative, information and residuals.
+
+    For each event, `totals` is the risk in its risk set, `means` is z̄ and `event_z` its own z.
+    `factors` has the event's weights in U_a and U_c. `slopes` and `g_slope` are derivatives in the
+    residual, of the risk set's sums and of g.
+    """
 
     def __init__(self, equations: "Equations", theta: Floats) -> None:
         space = self.space = equations.space
@@ -33,15 +45,18 @@ class EfficientScore:
         sums, slopes = sums.take(self.events, axis=1), slopes.take(self.events, axis=1)
         self.totals = np.maximum(sums[0], np.maximum(self.risk[self.events] / 2, 1e-280))
         self.means, self.slopes = sums[1:] / self.totals, slopes / self.totals
-        self.own = space.z.take(self.events, axis=1)
-        self.g, rise = equations.slope.at(residual)
-        mass = equations.weights[self.events]
-        self.factors = np.array([self.g[self.events] * mass, mass])
-        self.rise = rise[self.events] * mass
-        self.value: Floats = (self.factors @ (self.own - self.means).T).ravel()
+        self.event_z = space.z.take(self.events, axis=1)
+        self.g, g_slope = equations.slope.at(residual)
+        weights = equations.weights[self.events]
+        self.factors = np.array([self.g[self.events] * weights, weights])
+        self.g_slope = g_slope[self.events] * weights
+        self.value: Floats = (self.factors @ (self.event_z - self.means).T).ravel()
 
     def _while_at_risk(self, by_event: Floats) -> tuple[Floats, Floats]:
-        """For each row, Σ by_event / total over the risk sets that it is in, times its risk."""
+        """Each row's risk times Σ by_event / total, over the risk sets that the row is in.
+
+        The second result is the derivative of that in the row's residual.
+        """
         values = np.zeros((len(by_event), len(self.risk)))
         values[:, self.events] = by_event / self.totals
         sums, slopes = self.sets.sum_while_at_risk(values, True)
@@ -56,10 +71,12 @@ class EfficientScore:
 
     @cached_property
     def _expected(self) -> tuple[Floats, Floats]:
+        """Each row's expected number of events, weighted by g, by 1 and by g², and its slope."""
         return self._while_at_risk(np.vstack([self.factors, self.g[self.events] * self.factors[0]]))
 
     @cached_property
     def _by_risk(self) -> list[Floats]:
+        """−dU_a/dc and −dU_c/dc."""
         return [self._covariances(self.factors[k], self._expected[0][k]) for k in range(2)]
 
     @cached_property
@@ -70,14 +87,14 @@ class EfficientScore:
 
     @cached_property
     def derivative(self) -> Floats:
-        """−dU/dθ."""
+        """The observed −dU/dθ, with g held fixed as a function."""
         z, means, rows = self.space.z, self.means, []
         mean_slopes = self.slopes[1:] - means * self.slopes[0]
         for k, factor in enumerate(self.factors):
-            by_time = (mean_slopes * factor) @ self.own.T + (means * factor) @ self.slopes[1:].T
+            by_time = (mean_slopes * factor) @ self.event_z.T + (means * factor) @ self.slopes[1:].T
             by_time += (z * self._expected[1][k]) @ z.T
             if k == 0:
-                by_time -= ((self.own - means) * self.rise) @ self.own.T
+                by_time -= ((self.event_z - means) * self.g_slope) @ self.event_z.T
             rows.append([by_time, self._by_risk[k]])
         return np.block(rows)
 
@@ -87,7 +104,7 @@ class EfficientScore:
         for k, factor in enumerate(self.factors):
             part = self._while_at_risk(self.means * factor)[0]
             part -= self.space.z * self._expected[0][k]
-            part[:, self.events] += (self.own - self.means) * factor
+            part[:, self.events] += (self.event_z - self.means) * factor
             parts.append(part)
         return np.vstack(parts)
 
@@ -104,13 +121,18 @@ class Equations:
     weights: Floats
 
     def imbalance(self, score: EfficientScore) -> Floats:
+        """The left side of the equations."""
         return (score.value - self.ridge * score.theta) @ self.directions
 
     def restricted(self, matrix: Floats) -> Floats:
+        """A 2p × 2p information plus the ridge, for the model's own parameters."""
         return self.directions.T @ (matrix + np.diag(self.ridge)) @ self.directions
 
     def solve(self, start: Floats, tolerance: float) -> tuple[EfficientScore, bool]:
-        """Until the remaining step is within about `tolerance` standard errors."""
+        """Newton's method, until the remaining step is within about `tolerance` standard errors.
+
+        It returns the score at the last θ, and whether that solves the equations.
+        """
         score = EfficientScore(self, start)
         metric = generalised_inverse(self.restricted(score.information))
 
@@ -119,24 +141,20 @@ class Equations:
             return float(imbalance @ metric @ imbalance)
 
         before = 0.0
-        for _ in range(40):
+        for _ in range(_MOST_STEPS):
             if distance(score) <= tolerance**2:
                 return score, True
-            # The derivative costs more than the score, and serves while steps gain this fast.
+            # The costly derivative is kept while each step gets twenty times closer to the root.
             if distance(score) > before / 400:
                 derivative = self.restricted(score.derivative)
             imbalance, before = self.imbalance(score), distance(score)
             if not np.isfinite(derivative).all():
                 break
-            newton = np.linalg.lstsq(derivative, imbalance, rcond=1e-12)[0]
-            # The equations ripple at the scale of the bandwidth; the expected step ignores that.
-            for step in (
-                newton,
-                metric @ imbalance,
-                newton / 4,
-                metric @ imbalance / 4,
-                newton / 16,
-            ):
+            newton = np.linalg.lstsq(derivative, imbalance, rcond=ROUNDING)[0]
+            # U ripples at the scale of the bandwidth, which can mislead Newton's step. Fisher
+            # scoring's step ignores the ripples, so it is tried next, and then shorter steps.
+            fisher = metric @ imbalance
+            for step in (newton, fisher, newton / 4, fisher / 4, newton / 16):
                 move = self.directions @ step
                 move /= max(np.linalg.norm(move) / _LONGEST_STEP, 1)
                 trial = EfficientScore(self, score.theta + move)
@@ -145,4 +163,4 @@ class Equations:
                     break
             else:
                 break
-        return score, distance(score) <= 0.01
+        return score, distance(score) <= _NEAR_ENOUGH**2

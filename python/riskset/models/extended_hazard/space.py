@@ -9,29 +9,31 @@ from typing import Self
 
 import numpy as np
 
-from riskset.models.extended_hazard.bandwidth import spread, subject_weights
-from riskset.support.arrays import Codes, Flags, Floats, Indices, Sample, sum_by
+from riskset.models.extended_hazard.bandwidth import robust_sd, subject_weights
+from riskset.support.arrays import Codes, Flags, Floats, Indices, Outcomes, Sample
 
-# Each model's parameters as multiples of (a, c).
 MODELS = {"eh": [[1, 0], [0, 1]], "aft": [[1], [0]], "ah": [[1], [-1]], "cox": [[0], [1]]}
+"""The matrix that gives (a, c) from each model's own parameters. For example, "ah" has c = −a."""
+_PRIOR_SHARE = 0.5
+"""Under the ridge's prior, the SD of h1 is about this share of that of the log event times."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Space:
-    """Rows censored at time 0 have weight 0 here, as they are never at risk."""
+    """The sample with whitened covariates z, which are uncorrelated and have variance 1."""
 
     z: Floats
-    """(p, n)."""
+    """(p, n): each has mean 0 among the events."""
     log_time: Floats
-    """Less its mean over the events, so that the unit of time cannot matter."""
+    """It is centred on the events' mean, so that the unit of time cannot matter."""
     event: Flags
     weights: Floats
+    """Rows censored at time 0 have weight 0, as they are never at risk."""
     offset: Floats
-    """A fixed part of the log risk."""
+    """A fixed part of the log risk, from coefficients that are infinite."""
     strata: Codes | None
-    cluster: Codes | None
-    counts: Floats | None
-    centre: Floats
+    outcomes: Outcomes
+    """The sample as it was given, which knows its independent units."""
     whitening: Floats
     """(p, p): coefficients on the data's scale are this times those on z."""
 
@@ -40,24 +42,21 @@ class Space:
         weights, at_risk = subject_weights(sample), sample.time > 0
         on_events = weights * sample.event / (weights @ sample.event)
         x = sample.columns().T[columns]
-        centre = x @ on_events
-        x -= centre[:, None]
+        x -= (x @ on_events)[:, None]
         scale = np.sqrt(x**2 @ weights / weights.sum())
         x /= scale[:, None]
         correlation = (x * weights) @ x.T / weights.sum()
-        unmix = np.linalg.inv(np.linalg.cholesky(correlation + 1e-13 * np.eye(len(x))))
+        decorrelate = np.linalg.inv(np.linalg.cholesky(correlation + 1e-13 * np.eye(len(x))))
         log_time = np.log(np.where(at_risk, sample.time, sample.time[at_risk].min()))
         return cls(
-            z=unmix @ x,
+            z=decorrelate @ x,
             log_time=log_time - log_time @ on_events,
             event=sample.event,
             weights=weights * at_risk,
             offset=offset,
             strata=sample.strata,
-            cluster=sample.cluster,
-            counts=sample.weights if not sample.needs_sandwich else None,
-            centre=centre,
-            whitening=unmix.T / scale[:, None],
+            outcomes=sample,
+            whitening=decorrelate.T / scale[:, None],
         )
 
     @property
@@ -73,20 +72,15 @@ class Space:
         return np.kron(np.array(MODELS[model], float), np.eye(self.p))
 
     def at(self, theta: Floats) -> tuple[Floats, Floats]:
-        """The residuals and the log risks."""
+        """Each row's residual R and log risk at θ."""
         shift, log_risk = theta.reshape(2, self.p) @ self.z
         return self.log_time + shift, log_risk + self.offset
 
-    def spread(self, residual: Floats) -> float:
-        return spread(residual[self.event], self.weights[self.event])
+    def robust_sd(self, residual: Floats) -> float:
+        """The robust standard deviation of the events' values of `residual`."""
+        return robust_sd(residual[self.event], self.weights[self.event])
 
-    def by_unit(self, scores: Floats) -> Floats:
-        """(q, n) terms of a sum as (units, q) independent ones with the same covariance."""
-        if self.counts is not None:
-            scores = scores / np.sqrt(self.counts)
-        return sum_by(self.cluster, scores.T)
-
-    def ridge(self, strength: float) -> Floats:
-        """(2p,): the precision of a prior under which h1 spreads about half as far as log t."""
-        precision = strength * self.p / (self.spread(self.log_time) / 2) ** 2
+    def ridge(self, is_used: bool) -> Floats:
+        """(2p,): the precisions of a normal prior that holds the time part a near 0, or zeros."""
+        precision = is_used * self.p / (self.robust_sd(self.log_time) * _PRIOR_SHARE) ** 2
         return np.repeat([precision, 0.0], self.p)

@@ -20,12 +20,15 @@ from riskset.support.arrays import Flags, Floats, Indices, Sample
 
 _TOLERANCE = 1e-9
 _REPLICATE_TOLERANCE = 2e-3
+"""Refits only measure variation, which is far larger than this, so they may stop sooner."""
+_NULL_SHARES = 4000
+"""The number of permuted covariates' vote shares that is enough to find the threshold."""
 
 
 def _solve(
     problem: Problem, penalties: Penalties, start: Floats, weights: Floats, tolerance: float
 ) -> tuple[Floats, Statuses, Flags, Floats]:
-    """For each row of weights: coefficients on the data's scale, status, success and lambda1."""
+    """A fit for each row of `weights`: its coefficients, statuses, convergence and lambda1."""
     coef, free_status, converged, lambda1 = penalized.adaptive(
         problem.solver_view(), penalties.solver_view(tolerance), weights, start, problem.free_start
     )
@@ -43,11 +46,10 @@ def _refit(
 
 
 def _warm_start(problem: Problem, penalties: Penalties) -> Floats:
-    view, start = problem.solver_view(), problem.ridge_start
-    ridge = penalized.ridge(view, problem.weights, start, penalties.lambda2, _REPLICATE_TOLERANCE)[
-        0
-    ]
-    # An unpenalized coefficient on its way to infinity is no place to start from.
+    """The data's own ridge fit, from which the ridge fit of each resample starts."""
+    view, weights, start = problem.solver_view(), problem.weights, problem.ridge_start
+    ridge, _, _ = penalized.ridge(view, weights, start, penalties.lambda2, _REPLICATE_TOLERANCE)
+    # A refit must run up to an infinite coefficient again in order to find it infinite.
     infinite = problem.status[problem.places[: problem.n_free]] == Status.INFINITE
     ridge[: problem.n_free][infinite] = 0
     return ridge
@@ -56,6 +58,7 @@ def _warm_start(problem: Problem, penalties: Penalties) -> Floats:
 def replicates(
     problem: Problem, penalties: Penalties, multipliers: Multipliers, resampling: Resampling
 ) -> Replicates:
+    """The selection and estimation, repeated under each resample's weights."""
     refit = partial(_refit, problem, penalties, _warm_start(problem, penalties))
     q, n = problem.columns.shape
     seconds = n * (200 + q * (5 + min(q, 150) / 10)) * 1e-9
@@ -65,6 +68,10 @@ def replicates(
 def _null_shares(
     problem: Problem, penalties: Penalties, multipliers: Multipliers, number: int
 ) -> Floats:
+    """The share of perturbed fits that keep each penalized covariate, once its rows are permuted.
+
+    `number` says which permutation. Wide data are fitted in parts, to bound the memory.
+    """
     order = stable_generator([multipliers.seed, number]).permutation(multipliers.n_rows)
     permuted, count = problem.permuted(order), voting.FITS_PER_PERMUTATION
     start, fits = _warm_start(permuted, penalties), range(number * count, (number + 1) * count)
@@ -84,11 +91,16 @@ def vote(
     threshold: float | None,
     resampling: Resampling,
 ) -> voting.Votes:
+    """Each covariate's share of the perturbed fits that keep it, and the share that it needs.
+
+    Without a `threshold` from the caller, that is set from the shares of covariates which
+    permutation has cut off from the outcome. Unpenalized terms are always kept.
+    """
     share = (perturbed.coef != 0)[perturbed.succeeded].mean(axis=0)
     share[problem.places[: problem.n_free]] = 1
     if threshold is None and problem.n_free < len(problem.columns):
         # The shares are pooled, so many columns need few permutations.
-        count = int(np.clip(4000 // len(problem.columns), 2, voting.NULL_PERMUTATIONS))
+        count = int(np.clip(_NULL_SHARES // len(problem.columns), 2, voting.NULL_PERMUTATIONS))
         work = partial(_null_shares, problem, penalties, perturbed.multipliers)
         shares = list(resampling.map(work, range(count), "permutations"))
         threshold = voting.threshold_from_noise(
@@ -99,6 +111,8 @@ def vote(
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Selection:
+    """One adaptive elastic net fit: the selected model, and the penalties that gave it."""
+
     hazards: ProportionalHazards
     status: Statuses
     penalties: Penalties
@@ -120,6 +134,7 @@ class Selection:
 
     @property
     def columns(self) -> Indices:
+        """The design's columns that are in the selected model."""
         return np.flatnonzero((self.status == Status.ESTIMATED) | (self.status == Status.INFINITE))
 
     def predictor_sd(self, problem: Problem) -> float:
@@ -129,7 +144,7 @@ class Selection:
         return float(np.sqrt(np.average(problem.predictor(coef) ** 2, weights=problem.weights)))
 
     def rescaled(self, sample: Sample, problem: Problem, sd: float) -> Self:
-        """With the scale that gives that `predictor_sd`."""
+        """The fit again, rescaled so that its `predictor_sd` is `sd`."""
         own = self.predictor_sd(problem)
         if not own:
             return self
@@ -137,7 +152,11 @@ class Selection:
         return self.of(sample, problem, penalties, len(self.hazards.baseline.horizons))
 
     def root_mean_square_error(self, sample: Sample) -> Floats:
-        """Of the selected coefficients: an unpenalized refit's, with the step to it as bias."""
+        """√(variance + bias²) for each selected coefficient, and 0 for the others.
+
+        The variance is that of an unpenalized refit of the selected model. The bias is the Newton
+        step from the shrunken estimate towards that refit.
+        """
         x, likelihood = sample.columns(self.columns), self.hazards.likelihood(sample)
         inverse = generalised_inverse(likelihood.information(x))
         variance = np.diag(inverse)
@@ -148,7 +167,11 @@ class Selection:
         return error
 
     def influence(self, sample: Sample, problem: Problem) -> Floats:
-        """Each cluster's (or row's) first-order effect on the coefficients of `columns`."""
+        """Each cluster's (or row's) first-order effect on the coefficients of `columns`.
+
+        In high dimensions the information may be singular, so the ridge penalty's curvature is
+        added to it.
+        """
         x, likelihood = sample.columns(self.columns), self.hazards.likelihood(sample)
         information = likelihood.information(x)
         if problem.is_high_dimensional:

@@ -11,10 +11,10 @@ import pandas as pd
 from riskset.errors import warn
 from riskset.formula import ModelFrame, NaAction, RowOptions, Takes, model_frame
 from riskset.inference.coefficients import warn_of_infinite
-from riskset.inference.curves import Curves
 from riskset.inference.resampling import Resampling
 from riskset.inference.voting import Votes
 from riskset.models.capabilities import WithCovariance
+from riskset.models.cox.fit import ProportionalHazardsFit
 from riskset.models.cox.hazards import ProportionalHazards, Ties
 from riskset.models.method import MethodName
 from riskset.models.penalized import methods, tuning
@@ -24,7 +24,7 @@ from riskset.models.penalized.problem import Problem, unpenalized_columns
 from riskset.report.plots import selection as plots
 from riskset.report.summary import Commentary
 from riskset.support.arguments import check_choice, check_real
-from riskset.support.arrays import Covariates, Floats, Indices, Sample, WeightType
+from riskset.support.arrays import Floats, Indices, Sample, WeightType
 from riskset.support.public import lazy, public
 
 if TYPE_CHECKING:
@@ -37,6 +37,8 @@ _TAKES = Takes("adaptive_coxnet", {"start", "strata", "cluster", "offset"}, copi
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class AdaptiveSettings:
+    """The arguments of `adaptive_coxnet`, checked, from which a refit repeats the procedure."""
+
     inference: str
     free: Indices
     lambda1: float | None
@@ -51,7 +53,7 @@ class AdaptiveSettings:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class AdaptiveFit(WithCovariance):
+class AdaptiveFit(ProportionalHazardsFit, WithCovariance):
     """The result of `adaptive_coxnet`.
 
     Attributes
@@ -65,7 +67,7 @@ class AdaptiveFit(WithCovariance):
     first: Selection
     """The fit before any vote."""
     vote: tuple[Votes, Selection] | None = None
-    """With the refit on the covariates kept. Made with the fit only if it is the default."""
+    """The votes and the refit on the covariates that they keep, if voting is the default method."""
     debiased: Debiased | None = None
 
     _methods: ClassVar = {
@@ -148,7 +150,13 @@ class AdaptiveFit(WithCovariance):
 
     @property
     def _event_times(self) -> Floats:
+        """These are the first fit's, since debiased coefficients may come without a baseline."""
         return np.unique(self.first.hazards.baseline.times)
+
+    @property
+    def _hazards(self) -> ProportionalHazards:
+        hazards: ProportionalHazards = self._method().hazards
+        return hazards
 
     @property
     def _selection(self) -> Selection:
@@ -199,14 +207,6 @@ class AdaptiveFit(WithCovariance):
             converged=first.converged and selection.converged,
         )
         return fit
-
-    def _linear_predictor(self, rows: Covariates) -> Floats:
-        hazards: ProportionalHazards = self._method().hazards
-        return hazards.linear_predictor(rows)
-
-    def _curves(self, rows: Covariates) -> Curves:
-        curves: Curves = self._method().curves(rows)
-        return curves
 
     def _comment(self, method: Any) -> Commentary:
         selection = method.selection

@@ -16,16 +16,27 @@ from riskset.models.cox.hazards import ProportionalHazards
 from riskset.models.penalized.adaptive import Selection
 from riskset.models.penalized.problem import Problem
 from riskset.support.arrays import Covariates, Floats, Sample, sum_by
+from riskset.support.tolerances import CANCELLATION
 
 _LARGEST_COVARIANCE = 5000
-# Added to the information's diagonal, for each event. The selected columns are projected out
-# almost fully, since their coefficients hold most of the error.
 _RIDGE, _SELECTED_RIDGE, _FREE_RIDGE = 0.5, 0.05, 1e-8
+"""In high dimensions these are added, per event, to the information's diagonal for the dropped, the
+selected and the unpenalized columns. A small ridge frees an instrument almost fully from that
+column, as the selected ones need: their coefficients hold most of the error.
+"""
 _INFLATION = 0.75
+"""Without censoring, partial likelihood overstates coefficients by about this times p / events. It
+is empirical, and `python -m tests.studies.selection debiased` checks the intervals' coverage.
+"""
+_LEAST_LEVERAGE = 0.999
+"""Without a ridge z_jᵀ W x_j is 1, unless the other columns determine column j."""
 
 
 def _instruments(problem: Problem, likelihood: cox.Likelihood, ridge: Floats) -> Floats:
-    """(q, n): the rows of (XᵀWX + diag(ridge))⁻¹ Xᵀ, by the smaller of two equal systems."""
+    """(q, n): the rows of (XᵀWX + diag(ridge))⁻¹ Xᵀ.
+
+    With more columns than rows, the Woodbury identity gives them from an n × n system.
+    """
     columns = problem.columns
     if len(columns) <= columns.shape[1]:
         information = likelihood.information(np.ascontiguousarray(columns.T))
@@ -48,6 +59,8 @@ def _inflation(sample: Sample, hazards: ProportionalHazards, fitted_per_event: f
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Debiased:
+    """The coefficients after the step, with their covariance."""
+
     coefficients: Coefficients
     hazards: ProportionalHazards | None
     """None where the step was regularised: such coefficients do not add up to a predictor."""
@@ -61,13 +74,13 @@ class Debiased:
             ridge = np.where(start != 0, _SELECTED_RIDGE, _RIDGE * max(len(start) / len(sample), 1))
             ridge[: problem.n_free] = _FREE_RIDGE
         instruments = _instruments(problem, likelihood, ridge * problem.events)
-        bent = likelihood.curvature(instruments)
-        leverage = np.einsum("jn,jn->j", bent, problem.columns)
+        weighted = likelihood.curvature(instruments)
+        leverage = np.einsum("jn,jn->j", weighted, problem.columns)
         status: Statuses = selection.status.copy()
         status[status == Status.NOT_SELECTED] = Status.ESTIMATED
-        # A column that the others determine keeps a share of its weight that no step can restore.
-        lost = leverage < (1e-9 if problem.is_high_dimensional else 0.999)
-        status[problem.places[lost & (status[problem.places] == 0)]] = Status.UNBOUNDED
+        collinear = leverage < (CANCELLATION if problem.is_high_dimensional else _LEAST_LEVERAGE)
+        collinear &= status[problem.places] == Status.ESTIMATED
+        status[problem.places[collinear]] = Status.UNBOUNDED
         known = status[problem.places] == Status.ESTIMATED
         factor = np.where(known, 1 / np.where(known, leverage, 1), 0) / problem.scales
 
@@ -75,7 +88,7 @@ class Debiased:
         coef[problem.places] += factor * (instruments @ likelihood.gradient())
         coef /= _inflation(sample, selection.hazards, leverage.sum() / problem.events)
         order = np.flatnonzero(known)[np.argsort(problem.places[known])]
-        left, right = (factor[order, None] * part[order] for part in (instruments, bent))
+        left, right = (factor[order, None] * part[order] for part in (instruments, weighted))
         if sample.needs_sandwich:
             scores = likelihood.score_residuals(np.ascontiguousarray(left.T))
             left = right = sum_by(sample.cluster, scores).T
@@ -87,26 +100,30 @@ class Debiased:
         return cls(coefficients=Coefficients.of(coef, status, covariance), hazards=hazards)
 
     def widen(self, shrunken: Coefficients) -> Coefficients:
-        """With each variance raised to the mean squared error that these coefficients suggest."""
-        error = np.hypot(self.coefficients.se, self._shortfall(shrunken.estimate))
+        """`shrunken`, with each standard error at least √(debiased variance + shrinkage²)."""
+        error = np.hypot(self.coefficients.se, self._shrinkage(shrunken.estimate))
         return shrunken.with_se_at_least(error)
 
-    def _shortfall(self, coef: Floats) -> Floats:
+    def _shrinkage(self, coef: Floats) -> Floats:
+        """The debiased estimates less `coef`, or 0 where there is no finite debiased estimate."""
         known = self.coefficients.status == Status.ESTIMATED
         return np.where(known, self.coefficients.estimate, 0) - np.where(known, coef, 0)
 
     def possible_bias(self, problem: Problem, selection: Selection, rows: Covariates) -> Floats:
-        """(m, q + 2): the error that shrinkage and selection may leave in each row's log risk.
+        """(m, q + 2): independent errors that shrinkage and selection may leave in a row's log
+        risk.
 
-        At two standard errors, a kept coefficient is off by its debiased standard error, and all
-        of them together by the debiased step. The dropped ones share a signal of variance 1,
-        which may also move everyone's log hazard by half of that.
+        Each column is one error's standard deviation, so a 95% interval allows for twice as much. A
+        kept coefficient may be off by its debiased standard error, and all of them together by the
+        debiased step. The dropped covariates may hide a linear predictor of variance 1, shared
+        equally. That may also move everyone's log hazard by half its variance, which is the last
+        column.
         """
         coef, places = selection.hazards.coef, problem.places
         kept = (selection.status == Status.ESTIMATED) & np.isfinite(self.coefficients.se)
         missed = 1 / (problem.scales * np.sqrt(len(places)))
         each = np.where(kept[places], self.coefficients.se[places] / 2, missed)
-        together = rows.times(np.where(kept, self._shortfall(coef), 0)) / 2
+        together = rows.times(np.where(kept, self._shrinkage(coef), 0)) / 2
         return np.column_stack(
             [rows.columns()[:, places] * each, together, np.full(len(rows), 0.25)]
         )

@@ -31,14 +31,14 @@ class AfterSelection(Method["AdaptiveFit"]):
     """Intervals around a selected model, which are widened where the data are high-dimensional."""
 
     allows_for_overfitting = False
-    """Whether the method's own variance does, so that the small-sample correction need not."""
+    """Whether the method allows for fitting many coefficients. If not, the corrections do."""
 
-    def table(self) -> Coefficients:
+    def own_coefficients(self) -> Coefficients:
         """The coefficients, with the covariance that they would have if selection were right."""
         raise NotImplementedError
 
     def own_variance(self) -> CurveVariance:
-        """Likewise for the curves."""
+        """The variance that the curves would have if the selection were right."""
         raise NotImplementedError
 
     @property
@@ -62,7 +62,8 @@ class AfterSelection(Method["AdaptiveFit"]):
 
     @lazy
     def uncorrected(self) -> Coefficients:
-        return self.fit._debiased.widen(self.table()) if self.is_high_dimensional else self.table()
+        own = self.own_coefficients()
+        return self.fit._debiased.widen(own) if self.is_high_dimensional else own
 
     @lazy
     def variance(self) -> CurveVariance:
@@ -76,7 +77,11 @@ class AfterSelection(Method["AdaptiveFit"]):
 
     @lazy
     def working_model(self) -> WorkingModel:
-        """In high dimensions it has the unpenalized terms alone, as the others are widened."""
+        """The model from which the small-sample corrections are read.
+
+        In high dimensions only the unpenalized terms count as fitted, because the intervals of the
+        others are widened already.
+        """
         status = self.fit._problem.status if self.is_high_dimensional else self.status
         counts = not (self.allows_for_overfitting or self.is_high_dimensional)
         return self.selection.hazards.working_model(self.sample, status, counts_overfitting=counts)
@@ -95,13 +100,15 @@ class AfterSelection(Method["AdaptiveFit"]):
 
 
 class Asymptotic(AfterSelection):
+    """The sandwich variance of the selected coefficients, with the selection taken as given."""
+
     detail = "sandwich on the selected set"
 
     @lazy
     def influence(self) -> Floats:
         return self.selection.influence(self.sample, self.fit._problem)
 
-    def table(self) -> Coefficients:
+    def own_coefficients(self) -> Coefficients:
         status = self.selection.status
         influence = self.influence[:, status[self.selection.columns] == Status.ESTIMATED]
         return Coefficients.of(self.hazards.coef, status, influence.T @ influence)
@@ -125,7 +132,7 @@ class Resampled(AfterSelection):
     def detail(self) -> str:
         return self.replicates.describe()
 
-    def table(self) -> Coefficients:
+    def own_coefficients(self) -> Coefficients:
         return self.replicates.coefficients(self.hazards.coef, self.selection.status)
 
     def own_variance(self) -> CurveVariance:
@@ -148,7 +155,8 @@ class Voting(Resampled):
         )
 
     @lazy
-    def kept(self) -> Problem:
+    def kept_problem(self) -> Problem:
+        """The problem in which only the covariates that won the vote may enter."""
         problem = self.fit.settings.problem(self.sample, np.flatnonzero(self.votes.kept))
         return replace(problem, status=self.fit._problem.status)
 
@@ -157,7 +165,7 @@ class Voting(Resampled):
         fit = self.fit
         if fit.vote is not None and self.resampling == fit.resampling:
             return fit.vote[1]
-        sample, kept, n_strata = self.sample, self.kept, len(fit.design.strata_labels)
+        sample, kept, n_strata = self.sample, self.kept_problem, len(fit.design.strata_labels)
         if fit.tuned_by == "ic":
             penalties = tuning.by_criterion(kept, fit.settings.lambda1, fit.settings.lambda2)
             return Selection.of(sample, kept, penalties, n_strata)
@@ -169,8 +177,8 @@ class Voting(Resampled):
     @lazy
     def replicates(self) -> Replicates:
         multipliers, penalties = self.multipliers("perturbation"), self.selection.penalties
-        refits = adaptive.replicates(self.kept, penalties, multipliers, self.resampling)
-        per_event = len(self.selection.columns) / self.kept.events
+        refits = adaptive.replicates(self.kept_problem, penalties, multipliers, self.resampling)
+        per_event = len(self.selection.columns) / self.kept_problem.events
         return with_selection_error(refits, self.other("perturbation").replicates, per_event)
 
     @property
@@ -178,11 +186,12 @@ class Voting(Resampled):
         share = f"{self.votes.threshold:.0%} of the votes keep a covariate"
         return f"{self.replicates.describe()}; {share}"
 
-    def table(self) -> Coefficients:
+    def own_coefficients(self) -> Coefficients:
+        resampled = super().own_coefficients()
         if self.is_high_dimensional:
-            return super().table()
+            return resampled
         # A weak coefficient's refits pile up at 0, which hides how uncertain it is.
-        return super().table().with_se_at_least(self.selection.root_mean_square_error(self.sample))
+        return resampled.with_se_at_least(self.selection.root_mean_square_error(self.sample))
 
 
 class Debiasing(AfterSelection):

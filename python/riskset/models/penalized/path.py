@@ -14,17 +14,24 @@ from riskset.support.arrays import Floats
 
 _TOLERANCE = 2e-6
 _FOLD_TOLERANCE = 1e-3
-_SMALLEST_ALPHA = 1e-3  # where glmnet starts a ridge path
+"""The folds' fits only rank the lambdas, so they may stop sooner than the path itself."""
+_SMALLEST_ALPHA = 1e-3
+"""Ridge sets no coefficient to 0, so its path starts, as glmnet's does, where this alpha would."""
 
 
-def _factor(problem: Problem) -> float:
-    """glmnet rescales its penalty factors, here 0 and 1, to a mean of 1."""
+def _penalty_factor(problem: Problem) -> float:
+    """The multiplier of each penalty, since glmnet rescales its 0/1 factors to a mean of 1."""
     p = len(problem.status)
     return p / max(p - problem.n_free, 1)
 
 
 def default_lambdas(problem: Problem, alpha: float, count: int, ratio: float | None) -> Floats:
-    largest = problem.null_scores().max(initial=0) / max(alpha, _SMALLEST_ALPHA) / _factor(problem)
+    """glmnet's grid, which falls geometrically from just above the lambda that selects nothing."""
+    largest = (
+        problem.null_scores().max(initial=0)
+        / max(alpha, _SMALLEST_ALPHA)
+        / _penalty_factor(problem)
+    )
     if ratio is None:
         ratio = 1e-2 if round(problem.weights.sum()) < len(problem.status) else 1e-4
     return max(largest * (1 + 1e-9), 1e-10) * np.geomspace(1, ratio, count)
@@ -35,7 +42,7 @@ def solutions(
 ) -> Iterator[tuple[Floats, bool]]:
     """Standardised coefficients and whether they converged, for descending `lambdas`."""
     net = penalized.ElasticNet(problem.solver_view(), weights, problem.start(), None)
-    for strength in lambdas * _factor(problem):
+    for strength in lambdas * _penalty_factor(problem):
         yield net.solve(alpha * strength, (1 - alpha) * strength, tolerance)
 
 
@@ -59,7 +66,11 @@ def _fold_deviance(
 def cross_validated_deviance(
     problem: Problem, alpha: float, lambdas: Floats, count: int, resampling: Resampling
 ) -> tuple[Floats, Floats]:
-    """The mean deviance per event at each lambda, and its standard error between folds."""
+    """The mean deviance per event at each lambda, and its standard error between folds.
+
+    Each fold's squared error is divided by its events, or by half the mean number if it has fewer,
+    so that a fold with almost no events cannot dominate.
+    """
     sample = problem.outcomes
     folds = Folds.of(sample, resampling_units(sample), count, [resampling.seed])
     events = np.bincount(folds.labels[0], folds.weights * sample.event[folds.rows])

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from riskset.errors import RisksetError, warn
 from riskset.formula import ModelFrame, NaAction, RowOptions, Takes, model_frame
 from riskset.inference.coefficients import Coefficients, Status, Statuses, warn_of_infinite
-from riskset.inference.curves import Curves
 from riskset.inference.resampling import Resampling
 from riskset.models.capabilities import WithCoefficients
+from riskset.models.cox.fit import ProportionalHazardsFit
 from riskset.models.cox.hazards import ProportionalHazards, Ties
 from riskset.models.method import Method
 from riskset.models.penalized import path
@@ -28,7 +28,7 @@ from riskset.support.arguments import (
     check_real,
     check_result_size,
 )
-from riskset.support.arrays import Covariates, Floats, Indices, WeightType
+from riskset.support.arrays import Floats, Indices, WeightType
 from riskset.support.public import lazy, public
 
 if TYPE_CHECKING:
@@ -41,6 +41,8 @@ _TAKES = Takes("coxnet", {"start", "strata", "cluster", "offset"}, copies=2)
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PathSettings:
+    """The arguments of `coxnet`, checked, from which a refit repeats the whole procedure."""
+
     alpha: float
     lambdas: Floats | None
     n_lambdas: int
@@ -52,18 +54,18 @@ class PathSettings:
 
 
 class _Shrunken(Method["PathFit"]):
-    """The estimates alone, with no standard errors."""
+    """The penalized estimates, for which there are no standard errors."""
 
     @lazy
     def uncorrected(self) -> Coefficients:
-        coef = self.fit._hazards().coef
+        coef = self.fit._hazards.coef
         status = status_at(self.fit.status, coef)
         unknown = np.full(np.count_nonzero(status == Status.ESTIMATED), np.nan)
         return Coefficients.of(coef, status, unknown)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class PathFit(WithCoefficients):
+class PathFit(ProportionalHazardsFit, WithCoefficients):
     """The result of `coxnet`.
 
     Attributes
@@ -115,7 +117,7 @@ class PathFit(WithCoefficients):
     @property
     def selected(self) -> pd.Series[bool]:
         """A Series of flags: whether each coefficient differs from 0 at the chosen lambda."""
-        return pd.Series(self._hazards().coef != 0, self._index, name="selected")
+        return pd.Series(self._hazards.coef != 0, self._index, name="selected")
 
     @public
     def at(self, lambda_: float) -> Self:
@@ -171,6 +173,7 @@ class PathFit(WithCoefficients):
             raise RisksetError("This fit has the path alone. Pass folds=10 to cross-validate it.")
         return self.deviance
 
+    @property
     def _hazards(self) -> ProportionalHazards:
         if self.hazards is None:
             raise RisksetError(
@@ -182,16 +185,6 @@ class PathFit(WithCoefficients):
     @property
     def _title(self) -> str:
         return f"Elastic net Cox model (alpha = {self.settings.alpha:g})"
-
-    @property
-    def _event_times(self) -> Floats:
-        return np.unique(self._hazards().baseline.times)
-
-    def _linear_predictor(self, rows: Covariates) -> Floats:
-        return self._hazards().linear_predictor(rows)
-
-    def _curves(self, rows: Covariates) -> Curves:
-        return self._hazards().curves(rows)
 
     def _without_rows(self) -> Self:
         return replace(self, frame=None) if self.hazards is None else super()._without_rows()
@@ -212,18 +205,20 @@ class PathFit(WithCoefficients):
             **self._fields_from(frame, self.resampling, self.small_sample),
             **_solve(frame, self.settings, self.resampling),
         )
-        return (
-            fit.at(self.lambdas[self.step]) if fit.step is None and self.step is not None else fit
-        )
+        if fit.step is None and self.step is not None:
+            return fit.at(self.lambdas[self.step])
+        return fit
 
 
 def _chosen_step(deviance: tuple[Floats, Floats], rule: str) -> int:
+    """The place of the least deviance, or of the first within one standard error of the least."""
     mean, se = deviance
     best = int(np.argmin(np.nan_to_num(mean, nan=np.inf)))
     return best if rule == "min" else int(np.argmax(mean <= mean[best] + se[best]))
 
 
 def _at_step(frame: ModelFrame, coefs: Floats, step: int | None, ties: str) -> dict[str, Any]:
+    """The fields of a fit that depend on which lambda is chosen."""
     if step is None:
         return {"step": None, "hazards": None, "loglik": np.nan}
     n_strata = len(frame.design.strata_labels)
@@ -232,6 +227,7 @@ def _at_step(frame: ModelFrame, coefs: Floats, step: int | None, ties: str) -> d
 
 
 def _solve(frame: ModelFrame, settings: PathSettings, resampling: Resampling) -> dict[str, Any]:
+    """The fields of a fit that come from the path and its cross-validation."""
     sample, alpha, lambdas = frame.sample, settings.alpha, settings.lambdas
     problem = Problem.of(sample, settings.ties, settings.free)
     if lambdas is None:

@@ -13,12 +13,16 @@ from riskset.inference.baseline import risk_sets
 from riskset.inference.coefficients import Status, Statuses
 from riskset.models.cox.hazards import TIES
 from riskset.support.arrays import Floats, Indices, Sample
+from riskset.support.tolerances import ROUNDING
 
-# Beyond this, information criteria overfit and oracle intervals miss (tests/studies/signatures).
 _MOST_COLUMNS_PER_EVENT = 0.4
+"""Beyond this the data are high-dimensional: information criteria overfit, and intervals that take
+the selection as right miss the truth (tests/studies/signatures.py).
+"""
 
 
 def unpenalized_columns(design: Design, unpenalized: Any) -> Indices:
+    """The design's columns for the terms or coefficients that the caller named."""
     names = [unpenalized] if isinstance(unpenalized, str) else unpenalized
     if names is None:
         names = []
@@ -31,22 +35,30 @@ def unpenalized_columns(design: Design, unpenalized: Any) -> Indices:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Problem:
+    """The q columns that can be estimated, standardised, with the `n_free` unpenalized first.
+
+    The solver's coefficients belong to these columns, and `on_data_scale` carries them back.
+    """
+
     outcomes: Sample
-    """With its weights on the scale of numbers of subjects, and no covariates."""
+    """The sample without covariates. Sampling weights are rescaled to a mean of 1."""
     ties: str
     columns: Floats
-    """(q, n): those of the design that can be estimated."""
+    """(q, n): each has mean 0 and variance 1."""
     places: Indices
+    """The position of each of `columns` in the design."""
     scales: Floats
+    """The standard deviation by which each was divided."""
     free_start: Floats
-    """The unpenalized coefficients fitted alone; 0 for an infinite one."""
+    """The unpenalized coefficients when fitted alone, with 0 for an infinite one."""
     status: Statuses
-    """Of the design's p columns, with every penalized one as not selected."""
+    """The status of each of the design's p columns, before any penalized one is selected."""
     rotated: Floats | None = None
+    """Fewer columns with the same ridge fits; see `with_rotation`."""
 
     @classmethod
     def of(cls, sample: Sample, ties: str, free: Indices, allowed: Indices | None = None) -> Self:
-        """`allowed` limits the penalized columns."""
+        """`free` are the unpenalized columns. Of the others, only any `allowed` may enter."""
         weights, p = sample.case_weights, sample.width
         if sample.needs_sandwich:
             weights = weights / weights.mean()
@@ -94,6 +106,7 @@ class Problem:
         return len(self.columns) > _MOST_COLUMNS_PER_EVENT * self.events
 
     def start(self, width: int | None = None) -> Floats:
+        """The coefficients to start from: the unpenalized ones' own fit, and 0 for the others."""
         return np.append(self.free_start, np.zeros((width or len(self.columns)) - self.n_free))
 
     @property
@@ -117,16 +130,20 @@ class Problem:
         )
 
     def with_rotation(self) -> Self:
-        """For more columns than rows: at most n combinations of them give the same ridge fits."""
+        """Adds `rotated` if there are more penalized columns than rows.
+
+        A ridge fit lies in the span of the rows, so at most n principal components give the same
+        fit, at far less cost.
+        """
         free, others = np.split(self.columns, [self.n_free])
         if len(others) <= len(self.outcomes):
             return self
         values, vectors = np.linalg.eigh(others.T @ others)
-        kept = values > 1e-12 * values[-1]
+        kept = values > ROUNDING * values[-1]
         return replace(self, rotated=np.vstack([free, (vectors[:, kept] * values[kept] ** 0.5).T]))
 
     def permuted(self, order: Indices) -> Self:
-        """With the penalized covariates handed to other subjects."""
+        """The problem with the penalized covariates given to other subjects, to make them null."""
 
         def shuffle(columns: Floats) -> Floats:
             shuffled = columns.take(order, axis=1)
@@ -137,7 +154,10 @@ class Problem:
         return replace(self, columns=shuffle(self.columns), rotated=rotated)
 
     def predictor(self, coef: Floats) -> Floats:
-        """Without the offset. `coef` is one vector on the standardised scale, or rows of them."""
+        """The linear predictor without the offset, for one or more rows of standardised `coef`.
+
+        Most coefficients of a wide fit are 0, and their columns are then skipped.
+        """
         used = np.flatnonzero(np.atleast_2d(coef).any(axis=0))
         if 2 * len(used) > len(self.columns):
             return coef @ self.columns
@@ -150,7 +170,10 @@ class Problem:
         return cox.Likelihood(risk_sets(sample), TIES[self.ties], eta, weights)
 
     def null_scores(self) -> Floats:
-        """|dℓ/dθ| per subject for the penalized columns, with the unpenalized ones fitted."""
+        """The penalized columns' absolute scores per subject, with only the unpenalized fitted.
+
+        The lasso selects nothing while its weight exceeds the largest of these.
+        """
         sample, free = self.outcomes, np.ascontiguousarray(self.columns[: self.n_free].T)
         alone = cox.maximise(risk_sets(sample), TIES[self.ties], free, sample.offset, self.weights)
         gradient = self.likelihood(free @ alone.coef).gradient()
@@ -165,6 +188,5 @@ class Problem:
 
 def status_at(status: Statuses, coef: Floats) -> Statuses:
     """A problem's `status`, once these coefficients on the data's scale have been selected."""
-    return np.where(
-        (status == Status.NOT_SELECTED) & (coef != 0), np.int8(Status.ESTIMATED), status
-    )
+    is_selected = (status == Status.NOT_SELECTED) & (coef != 0)
+    return np.where(is_selected, np.int8(Status.ESTIMATED), status)

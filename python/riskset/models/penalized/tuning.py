@@ -14,21 +14,30 @@ from riskset.inference.resampling import Resampling, is_cancelled, resampling_un
 from riskset.models.cox.hazards import TIES
 from riskset.models.penalized.problem import Problem
 from riskset.support.arrays import Floats, Indices, Sample
+from riskset.support.tolerances import CANCELLATION
 
 COST_POWER = 0.1
+"""The criterion for lambda1 charges events^COST_POWER for each selected coefficient. A stricter
+cost drops weak signals, and intervals then miss (`python -m tests.studies.selection tuning`).
+"""
 RIDGE_COST = 1.0
+"""The criterion for lambda2 charges this for each effective parameter. AIC's 2 shrinks correlated
+signals more, and covers their curves less often (the same study).
+"""
 
 _FOLDS = 10
 _SEARCH_TOLERANCE = 2e-3
 _LAMBDA1_SHARES = np.geomspace(0.7, 1e-3, 14)
+"""The lambda1 that cross-validation tries, as shares of the smallest that selects nothing."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Penalties:
     lambda1: float | None
-    """None: each fit and refit tunes its own, at `cost` for each coefficient."""
+    """If None, each fit and refit chooses its own, charging `cost` for each coefficient."""
     lambda2: float
     scale: float
+    """Multiplies the penalized coefficients, to undo the ridge penalty's shrinkage."""
     cost: float = 0.0
 
     def solver_view(self, tolerance: float) -> penalized.Tuning:
@@ -42,18 +51,22 @@ def by_criterion(problem: Problem, lambda1: float | None, lambda2: float | None)
 
 
 def _ridge_by_criterion(problem: Problem) -> float:
-    """An information criterion for the rescaled ridge fit, on a quadratic model of ℓ."""
+    """The lambda2 with the least −2ℓ + RIDGE_COST·(effective parameters) for the rescaled ridge.
+
+    ℓ is approximated by a quadratic around a lightly penalized pilot fit, with the unpenalized
+    terms profiled out. Along an eigenvector of the information with eigenvalue v, the rescaled fit
+    then keeps the share k = (1 + λ2)·v / (v + 2n·λ2) of the unpenalized estimate. That adds z²(1 −
+    k)² to −2ℓ, where z is the estimate over its standard error, and counts as k parameters.
+    """
     total, free = problem.weights.sum(), problem.n_free
     view, start = problem.solver_view(), problem.start()
     pilot = penalized.ridge(view, problem.weights, start, 0.5 / total, 1e-5)[0]
     likelihood = problem.likelihood(problem.predictor(pilot))
     information = likelihood.information(np.ascontiguousarray(problem.columns.T))
-    cross = information[:free, free:]
-    profile = (
-        information[free:, free:] - cross.T @ generalised_inverse(information[:free, :free]) @ cross
-    )
+    cross, inverse = information[:free, free:], generalised_inverse(information[:free, :free])
+    profile = information[free:, free:] - cross.T @ inverse @ cross
     values, vectors = np.linalg.eigh(profile)
-    values = np.maximum(values, 1e-9)
+    values = np.maximum(values, CANCELLATION)
     squared_z = ((values + 1) * (pilot[free:] @ vectors)) ** 2 / values
     grid = np.geomspace(0.01, 100, 81)[:, None] / total
     kept = (1 + grid) * values / (values + 2 * total * grid)
@@ -62,6 +75,7 @@ def _ridge_by_criterion(problem: Problem) -> float:
 
 
 def _ridge_factors(problem: Problem, weights: Floats, grid: Floats) -> list[Floats]:
+    """The adaptive lasso's factors 1 / |ridge estimate|, for each lambda2 of `grid`."""
     view, start, factors = problem.solver_view(), problem.ridge_start, []
     for lambda2 in grid:
         start, factor, _ = penalized.ridge(view, weights, start, lambda2, _SEARCH_TOLERANCE)
@@ -72,7 +86,11 @@ def _ridge_factors(problem: Problem, weights: Floats, grid: Floats) -> list[Floa
 def _held_out_predictors(
     problem: Problem, lambda2s: Floats, lambda1s: Floats, folds: Folds, fold: int
 ) -> Floats:
-    """(lambda2, lambda1, piece): the unscaled penalized predictors; NaN past a full model."""
+    """(lambda2, lambda1, row): the fold's linear predictors, from the other folds' fits.
+
+    They hold the penalized terms alone, and are not rescaled. They are NaN from the lambda1 at
+    which the fit fails, or selects more coefficients than there are events.
+    """
     held_out, free = folds.rows[folds.labels[0] == fold], problem.n_free
     weights = problem.weights - folds.held_out(fold)
     result = np.full((*lambda1s.shape, len(held_out)), np.nan)
@@ -84,11 +102,8 @@ def _held_out_predictors(
         for j, lambda1 in enumerate(lambda1s[i]):
             coef, converged = net.solve(lambda1, 2 * lambda2s[i], _SEARCH_TOLERANCE)
             coef[:free] = 0
-            if (
-                not converged
-                or is_cancelled()
-                or (j > 0 and np.count_nonzero(coef) > problem.events)
-            ):
+            is_saturated = j > 0 and np.count_nonzero(coef) > problem.events
+            if not converged or is_saturated or is_cancelled():
                 break
             eta = problem.predictor(coef)
             result[i, j] = eta[held_out] - np.average(eta, weights=weights)
@@ -98,9 +113,11 @@ def _held_out_predictors(
 def _calibration(
     problem: Problem, sample: Sample, rows: Indices, predictor: Floats
 ) -> tuple[float, float]:
-    """The likelihood ratio and the slope of a held-out predictor, beside the unpenalized terms.
+    """The log likelihood and calibration slope of a held-out predictor.
 
-    `sample` holds the folds' pieces, which come from these `rows` of the problem.
+    They come from a Cox model of the predictor and the unpenalized terms. `sample` holds these
+    `rows` of the problem; a row whose count is split between folds appears once for each. A
+    predictor without a positive slope gets −∞ and 0.
     """
     if np.isnan(predictor).any():
         return -np.inf, 0.0
@@ -116,11 +133,14 @@ def _calibration(
 def by_cross_validation(
     problem: Problem, lambda1: float | None, lambda2: float | None, resampling: Resampling
 ) -> Penalties:
-    """The pair whose held-out predictors fit best, with the scale that calibrates them."""
+    """The two lambdas whose held-out predictors fit best, with the scale that calibrates them.
+
+    If none predicts anything, lambda1 is set just high enough to select nothing.
+    """
     sample, free = problem.outcomes, problem.n_free
     # The ridge fit starts to shrink hard where 2·lambda2 passes the information's eigenvalues.
-    rate, crowding = np.array([problem.events, len(problem.columns)]) / problem.weights.sum()
-    lambda2s = rate * np.geomspace(10 * max(crowding, 1), 0.05, 5)
+    rate, per_subject = np.array([problem.events, len(problem.columns)]) / problem.weights.sum()
+    lambda2s = rate * np.geomspace(10 * max(per_subject, 1), 0.05, 5)
     if lambda2 is not None:
         lambda2s = np.array([lambda2])
     factors = np.array(_ridge_factors(problem, problem.weights, lambda2s))
@@ -152,6 +172,7 @@ def choose(
     lambda2: float | None,
     resampling: Resampling,
 ) -> Penalties:
+    """The penalties, of which those given as None are tuned by the method `tune`."""
     if lambda2 == 0 and len(problem.columns) >= problem.events:
         raise RisksetError("With as many covariates as events, lambda2 must be positive, or None.")
     if tune == "cv":
