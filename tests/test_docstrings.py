@@ -51,6 +51,10 @@ def entries(docstring, section):
     }
 
 
+def _annotation(parameter):
+    return inspect.formatannotation(parameter.annotation).strip("'")
+
+
 def parameter_faults(function):
     described = entries(inspect.getdoc(function) or "", "Parameters")
     parameters = {k: v for k, v in inspect.signature(function).parameters.items() if k != "self"}
@@ -61,6 +65,8 @@ def parameter_faults(function):
         default = parameter.default
         if not meaning.strip() or not (kind or parameter.kind is parameter.VAR_KEYWORD):
             yield f"does not describe {name}"
+        elif re.match(r'\{"', kind) and re.fullmatch(r"str( \| None)?", _annotation(parameter)):
+            yield f"takes any str for {name}, where a Literal would list the choices"
         elif default is None and (function.__name__, name) not in REQUIRED:
             if not re.search("optional|default", kind):
                 yield f"does not say that {name} may be left out"

@@ -119,8 +119,7 @@ class Search:
 
         Each attempt has two rounds: g is estimated at the start and the equations are solved
         roughly, and then g is estimated there and they are solved closely. The risk sets' bandwidth
-        shrinks as events^(−1/3), faster than the likelihood's, so that smoothing leaves no bias
-        that matters.
+        shrinks as events^(−1/3), faster than the likelihood's, to keep the bias of smoothing small.
         """
         space, bandwidth = self.space, self._bandwidth(start)
         residual_sd = space.robust_sd(space.at(start)[0])
@@ -143,9 +142,8 @@ class Search:
                 score, converged = equations.solve(solution.theta, tolerance)
                 solution = replace(solution, theta=score.theta, converged=converged)
             else:
-                if not identified or (
-                    converged and _largest_error(equations, score) < _WIDEST_ERROR * residual_sd
-                ):
+                limit = _WIDEST_ERROR * residual_sd
+                if not identified or (converged and _largest_error(equations, score) < limit):
                     break
         return solution, equations, score
 
@@ -156,7 +154,7 @@ class Search:
         """
         start = self.start(model)
         solution = self._solve_from(start, model)[0]
-        for identified in (True, False)[not solution.identified :]:
+        for identified in (True, False) if solution.identified else (False,):
             ridge = self.space.ridge(not identified)
             found = likelihood.maximise(self.space, model, start, solution.bandwidth, ridge, 1e-8)
             if found.is_interior:

@@ -49,12 +49,13 @@ def _instruments(problem: Problem, likelihood: cox.Likelihood, ridge: Floats) ->
 def _inflation(sample: Sample, hazards: ProportionalHazards, fitted_per_event: float) -> float:
     """The factor by which partial likelihood overstates coefficients when it fits many.
 
-    In simulations it grows with the cumulative hazard that subjects reach by their events, from
-    nothing when events are rare to 1 + 0.75·p/events when nobody is censored.
+    It is 1 + 0.75·(p / events)·(the subjects' mean cumulative hazard at their events, at most 1).
+    In simulations the excess runs from 0 when events are rare to its full size when nobody is
+    censored.
     """
     events = sample.take(sample.event)
-    reached = hazards.curves(events).held_cumhaz(events.time[:, None])[:, 0]
-    return 1 + _INFLATION * fitted_per_event * min(np.average(reached, weights=events.weights), 1)
+    cumhaz = hazards.curves(events).held_cumhaz(events.time[:, None])[:, 0]
+    return 1 + _INFLATION * fitted_per_event * min(np.average(cumhaz, weights=events.weights), 1)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -125,7 +125,8 @@ def _calibration(
     fit = cox.maximise(risk_sets(sample), TIES[problem.ties], x, sample.offset, sample.weights)
     if fit.status[-1] or fit.coef[-1] <= 0:
         return -np.inf, 0.0
-    # The best of many candidates has a slope that is too high by about its standard error.
+    # The best of many candidates has a slope that is too high by about its standard error, so that
+    # is taken off. A quarter is always left, so that an imprecise slope cannot change its sign.
     slope, se = fit.coef[-1], np.sqrt(generalised_inverse(fit.information)[-1, -1])
     return fit.loglik, float(max(slope - se, slope / 4))
 
