@@ -224,3 +224,43 @@ def test_a_start_after_a_group_has_left_gives_no_numerical_warning():
     with warnings.catch_warnings(action="error"):
         table = fit.confint(times=1010, start=[100, 1000])
     assert table["estimate"].isna().tolist() == [False, True]
+
+
+def test_a_restricted_mean_is_as_precise_after_its_curve_has_ended():
+    """Every adenocarcinoma patient had died by day 186, and R gives 65.6 days with se 9.93."""
+    fit = rs.survfit("Surv(time, status) ~ celltype", rs.datasets.load("veteran"))
+    table = fit.confint("rmst", times=[365, 999]).query("group == 'celltype=adeno'")
+    assert table["lower"].between(65.6 - 3 * 9.93, 65.6 - 1.7 * 9.93).all()
+    assert table["upper"].between(65.6 + 1.96 * 9.93, 65.6 + 5 * 9.93).all()
+    assert fit.contrast("rmst", times=365).set_index("level")["p"]["celltype=adeno"] < 0.002
+
+
+def test_a_series_of_starts_is_matched_by_label():
+    fit, new = rs.coxph(FORMULA, patients()), NEW.set_axis(["a", "b", "c"])
+    by_label = fit.predict(new, times=1, start=pd.Series({"c": 0.6, "a": 0.0, "b": 0.3}))
+    assert by_label.equals(fit.predict(new, times=1, start=[0, 0.3, 0.6]))
+
+
+def test_a_cohort_must_have_entered_and_follows_a_contrast_in_its_start():
+    data = patients().assign(entry=lambda rows: rows["time"] * np.tile([0, 0.5], len(rows) // 2))
+    fit = rs.coxph("Surv(entry, time, status) ~ arm + entry", data)
+    with pytest.raises(rs.RisksetError, match="would start at or after time"):
+        fit.contrast("arm", times=0.3, newdata=data)
+    table = fit.contrast("entry", values=[0, 0.4], times=1, newdata=data[:1])
+    own = fit.predict(data.iloc[[0, 0]].assign(entry=[0, 0.4]), times=1)
+    np.testing.assert_allclose(table["estimate"], own[1])
+
+
+def test_a_plotted_curve_stops_with_its_follow_up():
+    pytest.importorskip("matplotlib")
+    data = {"t": [1, 2, 4, 1, 50, 100], "e": [1, 1, 0, 1, 1, 0], "g": list("aaabbb")}
+    lines = rs.survfit("Surv(t, e) ~ g", data).plot().lines
+    assert [line.get_xdata()[-1] for line in lines[:2]] == [4, 100]
+
+
+def test_unusable_numbers_are_named():
+    fit = rs.coxph("Surv(time, status) ~ age", patients())
+    with pytest.raises(rs.RisksetError, match="infinite"):
+        fit.predict({"age": [60, np.inf]}, times=1)
+    with pytest.raises(rs.RisksetError, match="multiplier"):
+        rs.coxph(FORMULA, patients()).lincom([{"age": 1}, {"age": np.nan, "armb": 1}])

@@ -101,7 +101,7 @@ def as_array(column: Any) -> Any:
         if isinstance(first, int) and (inferred := pd.Series(column)).dtype.kind == "f":
             return (
                 np.array(column, object)
-                if inferred.abs().max() >= LARGEST_EXACT
+                if any(isinstance(value, int) and abs(value) >= LARGEST_EXACT for value in column)
                 else inferred.array
             )
         return column

@@ -122,8 +122,7 @@ class Baseline:
             return self.locate(every, times).take(strata, axis=0)
         elif len(times) == 1:
             times = times.repeat(len(strata), axis=0)
-        nudged = np.abs(times) * ROUNDING
-        nudged += times
+        nudged = np.maximum(times * (1 + ROUNDING), times * (1 - ROUNDING))
         return cox.locate_steps(self.times, self.bounds, strata, nudged)
 
     def smoothed_hazard(self, stratum: int, times: Floats) -> Floats:

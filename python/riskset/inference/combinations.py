@@ -15,15 +15,17 @@ from riskset.support.phrases import listed
 
 def _multipliers(given: Any, index: "pd.Index[Any]") -> pd.DataFrame:
     """Any of the forms that `lincom` takes, as a table with a row for each combination."""
+    if isinstance(given, pd.DataFrame):
+        return given.astype(float).fillna(0)
+    names = None
     if isinstance(given, Mapping) and all(isinstance(row, Mapping) for row in given.values()):
-        table = pd.DataFrame(list(given.values()), list(given))
+        given, names = list(given.values()), list(given)
     elif isinstance(given, Mapping | pd.Series):
-        table = pd.DataFrame([dict(given)])
-    elif isinstance(given, pd.DataFrame) or all(isinstance(row, Mapping) for row in given):
-        table = pd.DataFrame(given)
-    else:
-        table = pd.DataFrame(np.atleast_2d(given), columns=index)
-    return table.astype(float).fillna(0)
+        given = [dict(given)]
+    if not all(isinstance(row, Mapping) for row in given):
+        return pd.DataFrame(np.atleast_2d(given), columns=index, dtype=float)
+    unnamed = {name: 0 for row in given for name in row}
+    return pd.DataFrame([unnamed | dict(row) for row in given], names, dtype=float)
 
 
 def _label(row: Floats, index: "pd.Index[Any]") -> str:

@@ -382,8 +382,8 @@ def check_observed_from(curves: Curves, start: Floats) -> None:
     gap = np.where(start > 0, origin - start, 0)
     if (gap > 0).any() and (early := (gap > 0) & (gap > curves.first_step() - origin)).any():
         raise RisksetError(
-            f"start={start[early][0]:g} is before anyone was observed: follow-up begins at "
-            f"{origin[early][0]:g}. Start there or later."
+            f"A start at {start[early][0]:g} is before anyone was observed: follow-up begins at "
+            f"{origin[early][0]:g}. Pass a later start=."
         )
 
 

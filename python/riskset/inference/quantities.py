@@ -6,6 +6,7 @@ survival and for any other share of a whole, and are then corrected where events
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -83,8 +84,9 @@ class Survival:
         return np.ones(times.shape)
 
     def correction(
-        self, at: Callable[[Floats], CurveCorrection], times: Floats, start: Floats
+        self, at: Callable[[Floats], CurveCorrection], times: Floats, start: Floats, value: Floats
     ) -> CurveCorrection:
+        """That of the `value` above its least, from the cumulative hazard's `at` any times."""
         return at(times)
 
     def expressed(self, limits: Intervals, usual: Intervals, asked: Confidence) -> Intervals:
@@ -164,9 +166,11 @@ class RestrictedMean(Survival):
         return np.maximum(times - horizon, 0)
 
     def correction(
-        self, at: Callable[[Floats], CurveCorrection], times: Floats, start: Floats
+        self, at: Callable[[Floats], CurveCorrection], times: Floats, start: Floats, value: Floats
     ) -> CurveCorrection:
-        return at(times).for_restricted_mean(at((times + start) / 2))
+        # Past twice the mean, little area is left to lose, however few remain at risk.
+        span, has_tail = np.fmin(times - start, 2 * value), 3 * value < times - start
+        return at(start + span).for_restricted_mean(at(start + span / 2), has_tail)
 
     def intervals(
         self, estimate: CurveEstimate, rows: Covariates, times: Floats, asked: Confidence
@@ -177,9 +181,11 @@ class RestrictedMean(Survival):
             np.isnan(mean), np.nan, np.sqrt(estimate.variance.of_area(curves, rows, times))
         )
         start, end = self.possible(curves, times)
-        limits = share_limits(mean - start, se, end - start, asked.z)
+        limits = share_limits(mean - start, se, end - start, asked.z, asked.transform)
         if corrector is not None:
-            correction = self.correction(lambda at: corrector.of_subjects(rows, at), times, start)
+            correction = self.correction(
+                partial(corrector.of_subjects, rows), times, start, mean - start
+            )
             cumhaz, cumhaz_se = as_cumhaz(mean - start, se, end - start)
             limits = corrected(limits, cumhaz, cumhaz_se, asked.z, correction, end - start)
         return Intervals(mean, limits.se, limits.lower + start, limits.upper + start)

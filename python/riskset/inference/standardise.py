@@ -112,7 +112,7 @@ def standardise(
     differences, p = usual_differences(gaps, se, z)
     if (corrector := estimate.corrector) is not None:
         at, of_gaps = corrector.of_averages(cohorts.rows, weights)
-        correction = quantity.correction(at, times[None], least)
+        correction = quantity.correction(at, times[None], least, usual.estimate)
         differences, p = corrected_differences(usual, whole, gaps, se, z, correction, of_gaps)
         averages = corrected(usual, *as_cumhaz(*usual[:2], whole), z, correction, whole)
     # Nothing within a range has a standard deviation above half of it. Such an error marks a level

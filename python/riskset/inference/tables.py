@@ -65,7 +65,9 @@ def _explained(table: pd.DataFrame, reasons: dict[str, Any]) -> pd.DataFrame:
 
 def check_confidence(level: float, transform: Transform, band: bool = False) -> Confidence:
     transform = arguments.check_choice("transform", transform, Transform)
-    return Confidence(arguments.check_level(level), transform, bool(band))
+    return Confidence(
+        arguments.check_level(level), transform, arguments.check_choice("band", band, (True, False))
+    )
 
 
 def check_points(

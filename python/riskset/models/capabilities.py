@@ -27,12 +27,12 @@ from riskset.inference.tables import (
     contrast_table,
     interval_table,
 )
-from riskset.models.cohorts import cohorts_by_level
+from riskset.models.cohorts import cohorts_by_level, require_entered
 from riskset.models.fit import Fit
 from riskset.models.method import Method, MethodName
 from riskset.report.plots import coefficients as coefficient_plots
 from riskset.report.summary import CombinationTest, Commentary, Summary
-from riskset.support.arguments import check_choice, check_level
+from riskset.support.arguments import check_choice, check_level, check_times
 from riskset.support.public import public
 from riskset.support.threads import one_blas_thread
 
@@ -256,8 +256,10 @@ class WithIntervals(Fit):
         check_choice("what", what, [q for q in self._quantities if q not in ("cumhaz", "quantile")])
         cohorts = cohorts_by_level(self._rows("contrast"), variable, values, newdata, start)
         for rows in cohorts.rows:
-            if start is not None and rows.survived is not None:
+            if rows.survived is not None:
                 check_observed_from(self._curves(rows), rows.survived)
+                if start is None and times is not None:
+                    require_entered(rows.survived, check_times(times).min())
         return contrast_table(what, chosen.by_cause(what), cohorts, times, level)
 
 

@@ -13,7 +13,8 @@ from riskset.formula.text import find_level
 from riskset.inference.standardise import Cohorts
 from riskset.models.fit import starting_at
 from riskset.support.arguments import check_result_size
-from riskset.support.phrases import listed
+from riskset.support.arrays import Floats
+from riskset.support.phrases import counted, listed
 
 _MOST_NUMERIC_LEVELS = 10
 
@@ -49,6 +50,15 @@ def variable_column(table: pd.DataFrame, variable: str) -> "pd.Series[Any]":
     return table[variable]
 
 
+def require_entered(starts: Floats, time: float) -> None:
+    """Those who enter later would count as survivors at every level, and hide any difference."""
+    if late := np.count_nonzero((starts >= time) & (starts > 0)):
+        raise RisksetError(
+            f"{counted(late, 'row')} of newdata would start at or after time {time:g}. Pass start= "
+            "to follow the whole cohort from one time, or leave out those who enter later."
+        )
+
+
 def cohorts_by_level(
     frame: ModelFrame,
     variable: str,
@@ -60,17 +70,17 @@ def cohorts_by_level(
     levels = _levels(frame, variable_column(table, variable), values)
     if newdata is not None:
         table = as_frame(newdata)
-        start = frame.design.start_times(table) if start is None else start
     elif sample.start is not None:
         raise RisksetError(
             "Start-stop rows may be episodes and not subjects, so they are no cohort to average "
             "over. Pass newdata= with one row for each subject."
         )
     check_result_size(len(table), len(levels) * sample.width)
-    settings = [
-        starting_at(frame.design.covariates(table.assign(**{variable: level})), start)
-        for level in levels
-    ]
+    settings = []
+    for level in levels:
+        subjects = table.assign(**{variable: level})
+        own = frame.design.start_times(subjects) if start is None else start
+        settings.append(starting_at(frame.design.covariates(subjects), own))
     if not len(table) or not all(setting.complete.all() for setting in settings):
         raise RisksetError(
             f"The cohort is empty or has missing values with {variable!r} set to "

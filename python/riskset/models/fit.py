@@ -129,7 +129,10 @@ class Fit(Result):
         """It is kept, with its resamples. `options` are settings of `Resampling` to change."""
         name = check_choice("method", name or self._default_method, self._methods)
         resampling = replace(self.resampling, **options) if options else self.resampling
-        if resampling != self.resampling:
+        if (resampling.n_resamples, resampling.seed) != (
+            self.resampling.n_resamples,
+            self.resampling.seed,
+        ):
             self._rows("Changing the resampling")
         method = self._methods[name](self, name, resampling)
         return self._methods_used.setdefault((name, resampling), method)
@@ -145,16 +148,13 @@ class Fit(Result):
 
     def _rows_for_curves(self, newdata: Any, start: ArrayLike | None) -> NewRows:
         new = self._new_rows(newdata)
-        if start is not None:
-            return self._starting_at(new, start)
-        if newdata is not None:
+        if start is None and newdata is not None:
             start = self.design.start_times(newdata)
-        elif (sample := self._rows("Predicting").sample).start is not None:
+        elif start is None and (sample := self._rows("Predicting").sample).start is not None:
             start = sample.in_input_order(sample.start)
-        return starting_at(new, start)
+        return self._starting_at(new, start)
 
     def _starting_at(self, new: NewRows, start: ArrayLike | None) -> NewRows:
-        """At a start that the user chose."""
         rows = (new := starting_at(new, start)).covariates
         if rows.survived is not None and len(rows):
             check_observed_from(self._curves(rows), rows.survived)
@@ -288,7 +288,8 @@ class Fit(Result):
         rows = new.covariates
         grid = self._plotted_times(rows) if times is None else np.sort(check_times(times))
         columns = {"estimate": given_survival(chosen.curves(rows), rows).survival(grid[None])}
-        if len(rows) and (band or (self._plots_intervals if interval is None else interval)):
+        has_intervals = self._plots_intervals and self.frame is not None
+        if len(rows) and (band or (has_intervals if interval is None else interval)):
             estimate = chosen.by_cause("survival")[None]
             asked = check_confidence(level, "log-log", band)
             columns = QUANTITIES["survival"].intervals(estimate, rows, grid[None], asked)._asdict()
@@ -314,6 +315,6 @@ def starting_at(new: NewRows, start: ArrayLike | None) -> NewRows:
     """The rows as known to have survived to `start`. One whose start is missing is incomplete."""
     if start is None:
         return new
-    starts = check_starts(start, len(new.complete))
+    starts = check_starts(start, new.index)
     rows, known = replace(new.covariates, survived=starts[new.complete]), ~np.isnan(starts)
     return NewRows(rows.take(known[new.complete]), new.complete & known, new.index)

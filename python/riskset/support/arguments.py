@@ -71,8 +71,11 @@ def check_times(times: ArrayLike, name: str = "times") -> Floats:
     return check_numbers(name, times)
 
 
-def check_starts(start: ArrayLike, count: int) -> Floats:
-    """One time for each of `count` curves, NaN where it is missing."""
+def check_starts(start: ArrayLike, labels: "pd.Index[Any]") -> Floats:
+    """One time for each of the curves that `labels` names, NaN where it is missing."""
+    count = len(labels)
+    if isinstance(start, pd.Series) and start.index.is_unique and labels.isin(start.index).all():
+        start = start.reindex(labels)
     if np.ndim(start) == 0:
         return np.repeat(check_times(start, "start"), count)
     given = pd.Series(np.asarray(start)) if np.ndim(start) == 1 else pd.Series()

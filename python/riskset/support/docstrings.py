@@ -72,8 +72,9 @@ newdata : DataFrame or dict, optional
 """,
     "start": """
 start : float or array-like, optional
-    Curves are given survival to this time: one number, or one for each curve. For a
-    start-stop regression the default is each new row's own start, if it has one.
+    Curves are given survival to this time: one number, or one for each curve (a Series
+    with the curves' labels is matched by label). For a start-stop regression the default is
+    each new row's own start, if it has one.
 """,
     "curve_question": """
 times : float or array-like, optional
@@ -86,7 +87,8 @@ band : bool, default False
 """,
     "transform": """
 transform : {"log-log", "log", "plain"}, default "log-log"
-    The scale on which a curve's limits are symmetric. R's default is "log".
+    The scale on which the limits of survival, or of a restricted mean, are symmetric. Those of
+    cumulative hazards and quantiles follow from survival's. R's default is "log".
 """,
     "ax": """
 ax : matplotlib.axes.Axes, optional

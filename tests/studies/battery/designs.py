@@ -124,6 +124,7 @@ DESIGNS = {
     "ample": Design(partial(_arms, 400, 200), 0.3),
     "12 subjects": Design(partial(_arms, 12, 6), 1.5),
     "20 events in 24": Design(partial(_arms, 24, 12), 1.0),
+    "followed to the end": Design(partial(_arms, 60, 30), 0.8, follow_up=6),
     "30 events in 60": Design(partial(_arms, 60, 20), 1.0, follow_up=0.9),
     "10 events in 100": Design(partial(_arms, 100, 50), 1.0, follow_up=0.14),
     "90% censored": Design(partial(_arms, 300, 60), 1.0, follow_up=0.14),

@@ -19,7 +19,7 @@ from riskset.inference.small_sample.estimates import needs_correction, t_critica
 from riskset.inference.small_sample.events import FEWEST_EVENTS, EventCounts
 from riskset.inference.small_sample.leverage import Shortfall
 from riskset.inference.small_sample.working_model import WorkingModel
-from riskset.support.arrays import Codes, Covariates, Flags, Floats, blocks
+from riskset.support.arrays import Codes, Covariates, Flags, Floats, blocks, sum_by
 from riskset.support.tolerances import TINY
 
 # From this many events on, log-log limits miss a Poisson mean at most 6% of the time.
@@ -59,9 +59,10 @@ class CurveCorrection:
     df: Floats
     overfitting: float
 
-    def for_restricted_mean(self, halfway: Self) -> Self:
+    def for_restricted_mean(self, halfway: Self, has_tail: Flags) -> "MeanCorrection":
         """An event takes from the mean only the time that is left, which is half on average."""
-        return replace(self, skewness=halfway.skewness, next_jump=halfway.next_jump / 2)
+        changed: dict[str, Any] = {"skewness": halfway.skewness, "next_jump": halfway.next_jump / 2}
+        return MeanCorrection(**vars(self) | changed, has_tail=has_tail)
 
     def take(self, cells: Any) -> Self:
         arrays = (field.name for field in fields(self) if field.name != "overfitting")
@@ -118,6 +119,34 @@ class CurveCorrection:
             upper = np.fmax(upper, cumhaz * np.exp(t * relative))
         se, lower, upper = np.where(self.df > 0, [se, lower, upper], np.nan)
         return se, lower, upper
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MeanCorrection(CurveCorrection):
+    """For a restricted mean, where `cumhaz` is minus the log of the share of the time lived.
+
+    While most of the time is lived, `cumhaz` is in proportion to the hazard, and so is a gamma
+    variable. Once the curve has ended, that is true of the odds of time lost to time lived, and the
+    slope of `cumhaz` in the log hazard stays at 1. The limits hold those of both scales.
+    """
+
+    has_tail: Flags
+    """Whether so little of the time is lived that a few long survivors skew the mean."""
+
+    def lacks_events(self, se: Floats) -> Flags:
+        return super().lacks_events(se) | self.has_tail
+
+    def exact_limits(
+        self, cumhaz: Floats, se: Floats, z: Floats | float, mid_p: bool = False
+    ) -> tuple[Floats, Floats]:
+        # The curve's own variance overstates the mean's, so it is a floor only with few events.
+        floor = self.least_variance * (super().lacks_events(se) | self.lacks_units)
+        on_log = replace(self, least_variance=floor / np.fmax(cumhaz, 1) ** 2)
+        lower, upper = CurveCorrection.exact_limits(on_log, cumhaz, se, z, mid_p)
+        slope = np.exp(np.minimum(cumhaz, 100))
+        on_odds = replace(self, least_variance=floor, next_jump=self.next_jump * slope)
+        least, most = CurveCorrection.exact_limits(on_odds, slope - 1, se * slope, z, mid_p)
+        return np.fmin(lower, np.log1p(least)), np.fmax(upper, np.log1p(most))
 
 
 class DifferenceCorrection(NamedTuple):
@@ -299,7 +328,7 @@ class CurveCorrector:
     def of_averages(
         self, cohorts: Sequence[Covariates], weights: Floats
     ) -> tuple[Callable[[Floats], CurveCorrection], DifferenceCorrection]:
-        """That of each cohort's mean curve, for any (1, T) times; and of the cohorts' differences.
+        """That of each cohort's mean curve, at (L or 1, T) times; and of the cohorts' differences.
 
         A mean curve is treated as that of one subject, who has the cohort's mean covariates and
         lies in each stratum by its share, both weighted by the subjects' risks.
@@ -315,13 +344,17 @@ class CurveCorrector:
             ]
         )
         own = model.shortfall(x, self.is_sandwich, shares).where_needed()
-        survived, strata = cohorts[0].survived, np.arange(self.n_strata, dtype=np.int32)
-        start = None if survived is None else np.full(self.n_strata, np.median(survived))
+        survived, cells = cohorts[0].survived, shares.tocoo()
+        start = None if survived is None else np.full(cells.nnz, np.median(survived))
 
         def at(times: Floats) -> CurveCorrection:
+            parts = self._of_baseline(
+                cells.col.astype(np.int32), times[cells.row % len(times)], start
+            )
             # The strata's baselines are independent, so each moment enters by a power of the share.
-            parts = zip((1, 2, 3, 2, 2), self._of_baseline(strata, times, start), strict=True)
-            return self._combine([shares**k @ part for k, part in parts], x, risks, own)
+            powers = zip((1, 2, 3, 2, 2), parts, strict=True)
+            sums = [sum_by(cells.row, cells.data[:, None] ** k * part) for k, part in powers]
+            return self._combine(sums, x, risks, own)
 
         gaps = model.shortfall(x - x[0], self.is_sandwich, shares - shares[[0] * len(x)])
         counts, variance = model.events_behind(x - x[0], is_sandwich=False)

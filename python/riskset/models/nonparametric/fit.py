@@ -355,7 +355,7 @@ class SurvivalCurves(Page, Result):
         return _until_first_event(self._rows, self.resampling, len(self.groups))
 
     def _starts(self, start: ArrayLike) -> Floats:
-        starts = check_times(check_starts(start, len(self.groups)), "start")
+        starts = check_times(check_starts(start, pd.Index(self.groups)), "start")
         check_observed_from(group_curves(self.baseline, self._all), starts)
         return starts
 

@@ -47,7 +47,8 @@ def steps(
     ax, lines, note = style.axes(ax, (6.4, 4.8)), [], None
     for number, part in enumerate(parts):
         look = style.line(number)
-        lines += ax.step(part["time"], part["estimate"], where="post", **look)
+        known = part.dropna(subset="estimate")  # A step would run on to the first unknown time.
+        lines += ax.step(known["time"], known["estimate"], where="post", **look)
         if "lower" in part:
             limits = part["lower"], part["upper"]
             ax.fill_between(part["time"], *limits, step="post", color=look["color"], **style.SHADE)
