@@ -119,7 +119,7 @@ def with_constants(constants, *arguments):
     power, ridge, noise, share = constants
     with (
         patch.multiple(tuning, COST_POWER=power, RIDGE_COST=ridge),
-        patch.multiple(voting, NOISE_KEPT=noise, SELECTION_SHARE=share),
+        patch.multiple(voting, NULLS_KEPT=noise, SELECTION_SHARE=share),
     ):
         return measure(*arguments)
 
@@ -162,7 +162,7 @@ def main():
     elif options.part == "debiased":
         debiased(seeds)
     else:
-        default = (tuning.COST_POWER, tuning.RIDGE_COST, voting.NOISE_KEPT, voting.SELECTION_SHARE)
+        default = (tuning.COST_POWER, tuning.RIDGE_COST, voting.NULLS_KEPT, voting.SELECTION_SHARE)
         changes = [(0, 0.3), (1, 2), (2, 0.2), (3, 0)]
         choices(seeds, [default, *((*default[:k], x, *default[k + 1 :]) for k, x in changes)])
 

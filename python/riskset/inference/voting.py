@@ -11,7 +11,7 @@ from riskset.support.arrays import Flags, Floats, blocks
 NULL_PERMUTATIONS = 16
 """The most permutations of the rows, which make the null covariates that set the threshold."""
 FITS_PER_PERMUTATION = 25
-NOISE_KEPT = 0.4
+NULLS_KEPT = 0.4
 """The share of null covariates that the vote keeps. It is lenient, so as to keep weak signals."""
 SELECTION_SHARE = 0.5
 """How far `with_selection_error` moves each refit."""
@@ -30,13 +30,13 @@ class Votes:
         return self.share >= self.threshold - 1e-12
 
 
-def threshold_from_noise(null_shares: Floats, covariates_per_event: float) -> float:
+def permutation_threshold(null_shares: Floats, covariates_per_event: float) -> float:
     """The share of votes that a covariate needs, from the shares that null covariates get.
 
-    It lets `NOISE_KEPT` of the null covariates through, or fewer if that would be more than one
+    It lets `NULLS_KEPT` of the null covariates through, or fewer if that would be more than one
     for every eight events.
     """
-    kept = min(NOISE_KEPT, _MOST_NULLS_PER_EVENT / covariates_per_event)
+    kept = min(NULLS_KEPT, _MOST_NULLS_PER_EVENT / covariates_per_event)
     return float(np.clip(np.quantile(null_shares, 1 - kept), _LOWEST, _HIGHEST))
 
 

@@ -52,7 +52,7 @@ def variable_column(table: pd.DataFrame, variable: str) -> "pd.Series[Any]":
 
 def require_entered(starts: Floats, time: float) -> None:
     """Those who enter later would count as survivors at every level, and hide any difference."""
-    if late := np.count_nonzero((starts >= time) & (starts > 0)):
+    if late := int(np.count_nonzero((starts >= time) & (starts > 0))):
         raise RisksetError(
             f"{counted(late, 'row')} of newdata would start at or after time {time:g}. Pass start= "
             "to follow the whole cohort from one time, or leave out those who enter later."

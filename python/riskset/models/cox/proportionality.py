@@ -202,10 +202,10 @@ class ProportionalityTest(Page):
         grid, smooth, unit_se = _smooth(at, scaled, weights)
         names, sd = self._design.names, np.sqrt(covariance.diagonal()[shown])
         panels = [
-            plots.Drift(names[j], coef[j], scaled[:, k], smooth[:, k], unit_se * sd[k])
+            plots.ResidualPanel(names[j], coef[j], scaled[:, k], smooth[:, k], unit_se * sd[k])
             for k, j in enumerate(shown)
         ]
-        return plots.drifts(panels, at, sample.time[sample.event], grid, ax)
+        return plots.schoenfeld(panels, at, sample.time[sample.event], grid, ax)
 
     def _blocks(self) -> list[Block]:
         title = f"Test of proportional hazards (time scale: {self.transform})"

@@ -29,7 +29,7 @@ def require_log_times(frame: ModelFrame) -> None:
         )
 
 
-def on_clock(sample: Outcomes, h1: Floats) -> tuple[Outcomes, Indices]:
+def accelerate(sample: Outcomes, h1: Floats) -> tuple[Outcomes, Indices]:
     """The outcomes on the accelerated time scale t·e^h1, sorted again, and that order."""
     time = sample.time * relative_risk(h1)
     order = np.argsort(time)
@@ -40,7 +40,7 @@ def on_clock(sample: Outcomes, h1: Floats) -> tuple[Outcomes, Indices]:
 
 def step_baseline(sample: Outcomes, h1: Floats, h2: Floats, n_strata: int = 1) -> Baseline:
     """Λ0 from the rows of `sample`, whose own h1 and h2 are given. Weights may be 0."""
-    accelerated, order = on_clock(sample, h1)
+    accelerated, order = accelerate(sample, h1)
     sets, eta = risk_sets(accelerated), (h2 - h1)[order]
     jumps = cox.hazards(sets, cox.Ties.breslow, eta[None], accelerated.case_weights[None])[0]
     return Baseline.on(accelerated, jumps, n_strata)

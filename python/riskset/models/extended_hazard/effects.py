@@ -11,7 +11,7 @@ from riskset.inference.curves import ScaledCurves, relative_risk
 from riskset.inference.delta_method import DeltaMethod
 from riskset.inference.influence import breslow_errors
 from riskset.inference.resampling import Resampling
-from riskset.models.extended_hazard.baseline import on_clock, scaled_curves, step_baseline
+from riskset.models.extended_hazard.baseline import accelerate, scaled_curves, step_baseline
 from riskset.support.arrays import Covariates, Floats, Sample
 
 
@@ -61,7 +61,7 @@ class LinearEffects:
         so g carries an error in the time part into the baseline and into a subject's own curve.
         """
         h1, h2 = _effects(sample, self.coef, self.centre)
-        accelerated, order = on_clock(sample, h1)
+        accelerated, order = accelerate(sample, h1)
         sets, eta = risk_sets(accelerated), (h2 - h1)[order]
         likelihood = cox.Likelihood(sets, cox.Ties.breslow, eta, accelerated.weights)
         by_risk = likelihood.hazard_slopes(sample.columns()[order] - self.centre)

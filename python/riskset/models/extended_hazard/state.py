@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from riskset.models.cox.state import ESTIMATE, pooled
-from riskset.models.extended_hazard.baseline import on_clock, step_baseline
+from riskset.models.extended_hazard.baseline import accelerate, step_baseline
 from riskset.models.extended_hazard.effects import LinearEffects
 from riskset.models.extended_hazard.estimate import Solution
 from riskset.models.extended_hazard.fit import ExtendedHazardFit
@@ -38,7 +38,7 @@ LAYOUTS = {
 
 def pooled_baseline(sample: Sample, h1: Floats, h2: Floats, n_strata: int = 1) -> PooledBaseline:
     """Events are pooled on the accelerated time scale t·e^h1, where the baseline has its steps."""
-    return pool(step_baseline(sample, h1, h2, n_strata), on_clock(sample, h1)[0])
+    return pool(step_baseline(sample, h1, h2, n_strata), accelerate(sample, h1)[0])
 
 
 def pooled_event_times(sample: Sample, n_strata: int = 1) -> Floats:

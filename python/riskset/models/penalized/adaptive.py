@@ -103,7 +103,7 @@ def vote(
         count = int(np.clip(_NULL_SHARES // len(problem.columns), 2, voting.NULL_PERMUTATIONS))
         work = partial(_null_shares, problem, penalties, perturbed.multipliers)
         shares = list(resampling.map(work, range(count), "permutations"))
-        threshold = voting.threshold_from_noise(
+        threshold = voting.permutation_threshold(
             np.concatenate(shares), len(problem.columns) / problem.events
         )
     return voting.Votes(share, 0.5 if threshold is None else threshold)

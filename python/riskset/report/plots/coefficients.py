@@ -75,7 +75,7 @@ def forest(table: pd.DataFrame, ratio_name: str, level: float, ax: Axes | None) 
     return ax
 
 
-class Drift(NamedTuple):
+class ResidualPanel(NamedTuple):
     name: str
     coef: float
     residuals: Floats
@@ -83,8 +83,8 @@ class Drift(NamedTuple):
     se: Floats
 
 
-def drifts(
-    panels: Sequence[Drift], at: Floats, times: Floats, grid: Floats, ax: Axes | None
+def schoenfeld(
+    panels: Sequence[ResidualPanel], at: Floats, times: Floats, grid: Floats, ax: Axes | None
 ) -> Any:
     """The events lie at `at` on the axis, which is labelled with their `times`."""
     across = 1 if len(panels) == 1 else 2 if len(panels) in (2, 4) else 3
