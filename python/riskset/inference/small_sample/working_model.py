@@ -23,6 +23,8 @@ from riskset.support.arrays import (
 
 # No estimate needs a correction if each event holds less than this share of its variance.
 _AMPLE_SHARE = 1 / 12
+# A smaller share of a variance moves no limit visibly, and is not worth a pass over a large sample.
+_NEGLIGIBLE_OVERFITTING = 1e-3
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -152,7 +154,8 @@ class WorkingModel:
         It is 1 plus the subjects' mean leverage on them, (k − 1)·ΣΛ² / (ΣΛ)², where Λ is a
         subject's cumulative hazard at exit. ΣΛ² is twice the sum of Λ over the events.
         """
-        if k < 2:
+        is_unweighted, n_events = self.sample.weights is None, np.count_nonzero(self.sample.event)
+        if k < 2 or (is_unweighted and 2 * (k - 1) < _NEGLIGIBLE_OVERFITTING * n_events):
             return 1.0
         sample, sets = self.sample, risk_sets(self.sample)
         events = sets.sum_of_events(sample.weights)
