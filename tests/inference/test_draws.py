@@ -6,7 +6,7 @@ from scipy import stats
 
 import riskset as rs
 from riskset.inference.draws import normal_draws, random_words
-from riskset.inference.resampling import SCHEMES, Multipliers
+from riskset.inference.resampling import Multipliers
 from riskset.support.arrays import Sample
 from tests.fitters import FORMULA, patients
 
@@ -35,7 +35,7 @@ def test_a_counted_bootstrap_is_the_one_that_numpy_2_4_draws():
     assert np.rint(weights * counts).sum(axis=0) @ counts == 33380973054
 
 
-@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("scheme", ["bootstrap", "perturbation"])
 @pytest.mark.parametrize("counts", [None, np.arange(120) % 3 + 1])
 def test_resampling_does_not_use_the_generator_class(scheme, counts, monkeypatch):
     fit = rs.coxph(FORMULA, patients(), weights=counts, weight_type="counts", n_resamples=20)
@@ -44,7 +44,7 @@ def test_resampling_does_not_use_the_generator_class(scheme, counts, monkeypatch
     assert np.isfinite(fit.confint(method=scheme)).all(axis=None)
 
 
-@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("scheme", ["bootstrap", "perturbation"])
 def test_a_subject_with_a_count_varies_as_the_mean_of_that_many(scheme):
     subject = np.arange(60, dtype=np.int32).repeat(2)
     counts = np.array([1.0, 4, 25])[subject % 3]
@@ -55,7 +55,7 @@ def test_a_subject_with_a_count_varies_as_the_mean_of_that_many(scheme):
     np.testing.assert_allclose(weights.var(axis=0) * counts, 1, atol=0.2)
 
 
-@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("scheme", ["bootstrap", "perturbation"])
 def test_matched_sets_are_judged_by_their_subjects(scheme):
     # Fifty sets of a case and three like controls, and one stratum of two rows but fifty subjects.
     strata, counts = np.arange(51, dtype=np.int32).repeat(2), np.array([1.0, 3] * 50 + [25, 25])

@@ -18,8 +18,6 @@ from riskset.support.arguments import check_choice, check_count
 from riskset.support.arrays import Codes, Flags, Floats, Outcomes
 from riskset.support.threads import one_blas_thread
 
-SCHEMES = ("bootstrap", "perturbation")
-
 _LARGEST_MATCHED_SET = 10  # strata up to this size may be matched sets, which are resampled whole
 _QUANTILE_BITS = 12  # a perturbation weight is one of 2¹² equally likely quantiles
 _BATCH_SECONDS = 0.04  # long enough to hide the dispatch, short enough for Ctrl-C

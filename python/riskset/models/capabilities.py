@@ -16,7 +16,6 @@ from numpy.typing import ArrayLike
 from riskset.errors import NotOfferedError, RisksetError
 from riskset.inference.coefficients import Adjustment, Status
 from riskset.inference.combinations import read_combinations
-from riskset.inference.curves import check_observed_from
 from riskset.inference.intervals import Transform
 from riskset.inference.resampling import ResamplingOptions
 from riskset.inference.tables import (
@@ -256,10 +255,9 @@ class WithIntervals(Fit):
         check_choice("what", what, [q for q in self._quantities if q not in ("cumhaz", "quantile")])
         cohorts = cohorts_by_level(self._rows("contrast"), variable, values, newdata, start)
         for rows in cohorts.rows:
-            if rows.survived is not None:
-                check_observed_from(self._curves(rows), rows.survived)
-                if start is None and times is not None:
-                    require_entered(rows.survived, check_times(times).min())
+            self._check_observed(rows)
+            if rows.survived is not None and start is None and times is not None:
+                require_entered(rows.survived, check_times(times).min())
         return contrast_table(what, chosen.by_cause(what), cohorts, times, level)
 
 

@@ -155,10 +155,13 @@ class Fit(Result):
         return self._starting_at(new, start)
 
     def _starting_at(self, new: NewRows, start: ArrayLike | None) -> NewRows:
-        rows = (new := starting_at(new, start)).covariates
+        new = starting_at(new, start)
+        self._check_observed(new.covariates)
+        return new
+
+    def _check_observed(self, rows: Covariates) -> None:
         if rows.survived is not None and len(rows):
             check_observed_from(self._curves(rows), rows.survived)
-        return new
 
     def _typical_rows(self) -> NewRows:
         """At the design's centre, in each stratum: mean covariates, and reference levels."""
