@@ -264,3 +264,11 @@ def test_unusable_numbers_are_named():
         fit.predict({"age": [60, np.inf]}, times=1)
     with pytest.raises(rs.RisksetError, match="multiplier"):
         rs.coxph(FORMULA, patients()).lincom([{"age": 1}, {"age": np.nan, "armb": 1}])
+
+
+def test_a_huge_cumulative_hazard_is_the_baseline_times_the_risk():
+    fit = rs.coxph("Surv(time, status) ~ age", rs.datasets.load("lung"))
+    table = fit.confint("cumhaz", newdata={"age": [60, 600]}, times=300)
+    expected = table["estimate"][0] * np.exp(540 * fit.coef["age"])
+    np.testing.assert_allclose(table["estimate"][1], expected)
+    assert table["lower"][1] < expected < table["upper"][1]

@@ -30,6 +30,8 @@ from riskset.support.arrays import Covariates, Floats, blocks
 _MOST_JUMPS, _MIDPOINTS = 2048, 512
 # It is smooth in time, so these points give it well within the 3% by which 2,000 resamples miss.
 _RESAMPLED_POINTS = 48
+# Beyond this, survival is too small for floating point to give its cumulative hazard back.
+_LARGEST_CUMHAZ = 700.0
 
 
 class CurveEstimate(NamedTuple):
@@ -118,6 +120,16 @@ class Survival:
 
 class CumulativeHazard(Survival):
     """−log S(t)."""
+
+    def intervals(
+        self, estimate: CurveEstimate, rows: Covariates, times: Floats, asked: Confidence
+    ) -> Intervals:
+        limits = super().intervals(estimate, rows, times, asked)
+        if not (is_lost := limits.estimate > _LARGEST_CUMHAZ).any():
+            return limits
+        cumhaz, variance = estimate.curves(rows).cumhaz(times), estimate.variance.at(rows, times)
+        own = np.where(is_lost, [cumhaz, np.sqrt(variance)], limits[:2])
+        return Intervals(own[0], own[1], np.minimum(limits.lower, _LARGEST_CUMHAZ), limits.upper)
 
     def expressed(self, limits: Intervals, usual: Intervals, asked: Confidence) -> Intervals:
         with np.errstate(divide="ignore", invalid="ignore"):
